@@ -1,0 +1,117 @@
+// Access by (channel, row, column), in the same order whatever the layout.
+module;
+
+#include <concepts>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+export module weft.tensor.feature;
+
+export import weft.tensor.view;
+
+namespace weft {
+
+template <class A>
+struct Holding {
+  using Type = A;
+};
+
+template <StridedAccessor A>
+  requires std::is_lvalue_reference_v<A>
+struct Holding<A> {
+  using Type = decltype(ViewOf(std::declval<A>()));
+};
+
+}  // namespace weft
+
+export namespace weft {
+
+// How an adaptor keeps an accessor that was passed as `A&&`: a temporary by value, a named strided
+// one as a view, and any other by reference.
+template <class A>
+using Held = typename Holding<A>::Type;
+
+// A feature map over an accessor of up to four axes, or over a dense buffer:
+//
+//   FeatureReader reader(tensor);                  // in the tensor's own layout
+//   FeatureReader reader(buffer, size, kNhwc);
+//   float value = reader.at(channel, row, column);
+//
+// L is Layout, or the type of kNchw or kNhwc; the latter takes the choice out of inner loops. It is
+// also a readable accessor, with the coordinates of its layout.
+template <ReadableAccessor A, std::convertible_to<Layout> L = Layout>
+class FeatureReader {
+ public:
+  using value_type = ValueOf<A>;
+
+  template <ReadableAccessor B>
+    requires std::constructible_from<A, B>
+  constexpr explicit FeatureReader(B&& accessor)  // NOLINT(bugprone-forwarding-reference-overload)
+      : accessor_(std::forward<B>(accessor)), layout_(LayoutOf(accessor_)) {}
+
+  // Takes the accessor's axes to be in `layout`, whatever it says itself.
+  template <ReadableAccessor B>
+  constexpr FeatureReader(B&& accessor, L layout)
+      : accessor_(std::forward<B>(accessor)), layout_(layout) {}
+
+  template <class T>
+  constexpr FeatureReader(T* buffer, const FeatureShape& size, L layout)
+      : accessor_(buffer, size.In(layout), layout), layout_(layout) {}
+
+  constexpr Shape shape() const { return accessor_.shape(); }
+  constexpr Layout layout() const { return layout_; }
+  constexpr Padding margin() const {
+    return layout() == LayoutOf(accessor_) ? MarginOf(accessor_) : Padding{};
+  }
+  constexpr FeatureShape feature_shape() const { return FeatureShape::Of(shape(), layout_); }
+
+  constexpr value_type operator[](const Coordinates& at) const { return accessor_[at]; }
+
+  constexpr value_type at(int64_t batch, int64_t channel, int64_t row, int64_t column) const {
+    return accessor_[FeatureCoordinates(layout_, batch, channel, row, column)];
+  }
+  constexpr value_type at(int64_t channel, int64_t row, int64_t column) const {
+    return at(0, channel, row, column);
+  }
+
+ protected:
+  A accessor_;
+  [[no_unique_address]] L layout_;
+};
+
+// A FeatureReader whose elements can be assigned: `writer.at(channel, row, column) = value`.
+template <WritableAccessor A, std::convertible_to<Layout> L = Layout>
+class FeatureWriter : public FeatureReader<A, L> {
+  using Reader = FeatureReader<A, L>;
+
+ public:
+  using Reader::at;
+  using Reader::Reader;
+  using Reader::operator[];
+
+  constexpr decltype(auto) operator[](const Coordinates& at) { return this->accessor_[at]; }
+
+  constexpr decltype(auto) at(int64_t batch, int64_t channel, int64_t row, int64_t column) {
+    return this->accessor_[FeatureCoordinates(this->layout_, batch, channel, row, column)];
+  }
+  constexpr decltype(auto) at(int64_t channel, int64_t row, int64_t column) {
+    return at(0, channel, row, column);
+  }
+};
+
+template <ReadableAccessor A>
+FeatureReader(A&&) -> FeatureReader<Held<A>>;
+template <ReadableAccessor A, class L>
+FeatureReader(A&&, L) -> FeatureReader<Held<A>, L>;
+template <class T, class L>
+FeatureReader(T*, const FeatureShape&, L) -> FeatureReader<View<const T>, L>;
+
+template <WritableAccessor A>
+FeatureWriter(A&&) -> FeatureWriter<Held<A>>;
+template <WritableAccessor A, class L>
+FeatureWriter(A&&, L) -> FeatureWriter<Held<A>, L>;
+template <class T, class L>
+FeatureWriter(T*, const FeatureShape&, L) -> FeatureWriter<View<T>, L>;
+
+}  // namespace weft

@@ -1,0 +1,51 @@
+module;
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+
+export module weft.tensor.memory;
+
+export import weft.tensor.status;
+
+export namespace weft {
+
+// The alignment of all memory that weft allocates: a cache line, and the widest vector.
+inline constexpr int64_t kAlignment = 64;
+
+// Owned host memory, aligned and zeroed. Moving it keeps its address.
+class AlignedBytes {
+ public:
+  AlignedBytes() = default;
+
+  // ResourceExhausted if the memory cannot be had.
+  static absl::StatusOr<AlignedBytes> Allocate(int64_t size) {
+    AlignedBytes bytes;
+    // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset do
+    // not.
+    if (size >= 0) bytes.block_.reset(std::calloc(static_cast<size_t>(size) + kAlignment, 1));
+    if (bytes.block_ == nullptr) {
+      return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", size, " bytes"));
+    }
+    return bytes;
+  }
+
+  inline std::byte* data() const {
+    return __builtin_align_up(static_cast<std::byte*>(block_.get()), kAlignment);
+  }
+
+  template <class T>
+  inline T* as() const {
+    return reinterpret_cast<T*>(data());
+  }
+
+ private:
+  struct Free {
+    inline void operator()(void* block) const { std::free(block); }
+  };
+
+  std::unique_ptr<void, Free> block_;
+};
+
+}  // namespace weft

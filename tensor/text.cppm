@@ -1,0 +1,29 @@
+// A weft type defines `ToString`, and this module derives the other ways of printing it: `<<`,
+// absl::StrCat, "%v" and GoogleTest's failure messages.
+module;
+
+#include <concepts>
+#include <iosfwd>
+#include <string>
+
+export module weft.tensor.text;
+
+export namespace weft {
+
+template <class T>
+concept Printable = requires(const T& value) {
+  { ToString(value) } -> std::same_as<std::string>;
+};
+
+template <class Traits, Printable T>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
+                                             const T& value) {
+  return out << ToString(value);
+}
+
+template <class Sink, Printable T>
+void AbslStringify(Sink& sink, const T& value) {
+  sink.Append(ToString(value));
+}
+
+}  // namespace weft
