@@ -24,6 +24,7 @@ using ValueOf = typename std::remove_cvref_t<A>::value_type;
 //   };
 //
 // It may also have `Layout layout() const` and `Padding margin() const`: see LayoutOf and MarginOf.
+// One that adapts a view should pass on its `footprint()`, so that overlapping arguments are seen.
 template <class A>
 concept ReadableAccessor = requires(const std::remove_cvref_t<A>& a, const Coordinates& at) {
   typename ValueOf<A>;
@@ -92,13 +93,13 @@ concept Mappable =
       { *tensor.MapReadWrite() } -> WritableAccessor;
     };
 
-// An accessor's layout; NCHW if it states none.
+// An accessor's layout, or `otherwise` if it states none.
 template <ReadableAccessor A>
-constexpr Layout LayoutOf(const A& accessor) {
+constexpr Layout LayoutOf(const A& accessor, Layout otherwise = Layout::kNchw) {
   if constexpr (requires { accessor.layout(); }) {
     return accessor.layout();
   } else {
-    return Layout::kNchw;
+    return otherwise;
   }
 }
 
@@ -112,6 +113,7 @@ constexpr Padding MarginOf(const A& accessor) {
   }
 }
 
+// Where the elements of a strided accessor lie.
 template <StridedAccessor A>
 constexpr Geometry GeometryOf(const A& accessor) {
   return {accessor.shape(), accessor.strides(), LayoutOf(accessor), MarginOf(accessor)};

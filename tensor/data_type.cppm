@@ -15,6 +15,7 @@ export import weft.tensor.text;
 
 export namespace weft {
 
+// The type of one value.
 enum class DataType : uint8_t {
   kUnknown,
   kU8,
@@ -46,6 +47,7 @@ concept Element =
     std::same_as<const T, const float> || std::same_as<const T, const double> ||
     std::same_as<const T, const Float16> || std::same_as<const T, const BFloat16>;
 
+// The plain DataType of T.
 template <Element T>
 inline constexpr DataType kDataTypeOf = [] {
   using enum DataType;
@@ -109,6 +111,7 @@ constexpr int SizeOf(DataType type) {
   return VisitType(type, []<class T>(std::type_identity<T>) { return int{sizeof(T)}; });
 }
 
+// The families of types. Floats count as signed, and a quantised type as its storage does.
 constexpr bool IsFloat(DataType type) { return type >= DataType::kF16 && type <= DataType::kF64; }
 constexpr bool IsQuantized(DataType type) { return type >= DataType::kQSymm8; }
 constexpr bool IsSigned(DataType type) {

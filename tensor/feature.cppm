@@ -10,27 +10,7 @@ export module weft.tensor.feature;
 
 export import weft.tensor.view;
 
-namespace weft {
-
-template <class A>
-struct Holding {
-  using Type = A;
-};
-
-template <StridedAccessor A>
-  requires std::is_lvalue_reference_v<A>
-struct Holding<A> {
-  using Type = decltype(ViewOf(std::declval<A>()));
-};
-
-}  // namespace weft
-
 export namespace weft {
-
-// How an adaptor keeps an accessor that was passed as `A&&`: a temporary by value, a named strided
-// one as a view, and any other by reference.
-template <class A>
-using Held = typename Holding<A>::Type;
 
 // A feature map over an accessor of up to four axes, or over a dense buffer:
 //
@@ -44,6 +24,7 @@ template <ReadableAccessor A, std::convertible_to<Layout> L = Layout>
 class FeatureReader {
  public:
   using value_type = ValueOf<A>;
+  static constexpr bool kRowContiguous = RowContiguousAccessor<A>;
 
   template <ReadableAccessor B>
     requires std::constructible_from<A, B>
@@ -66,6 +47,23 @@ class FeatureReader {
   }
   constexpr FeatureShape feature_shape() const { return FeatureShape::Of(shape(), layout_); }
 
+  // Over memory it is a strided accessor as well, which generic algorithms make use of.
+  constexpr const value_type* data() const
+    requires StridedAccessor<A>
+  {
+    return accessor_.data();
+  }
+  constexpr Strides strides() const
+    requires StridedAccessor<A>
+  {
+    return accessor_.strides();
+  }
+  constexpr Footprint footprint() const
+    requires requires(const A& accessor) { accessor.footprint(); }
+  {
+    return accessor_.footprint();
+  }
+
   constexpr value_type operator[](const Coordinates& at) const { return accessor_[at]; }
 
   constexpr value_type at(int64_t batch, int64_t channel, int64_t row, int64_t column) const {
@@ -87,8 +85,15 @@ class FeatureWriter : public FeatureReader<A, L> {
 
  public:
   using Reader::at;
+  using Reader::data;
   using Reader::Reader;
   using Reader::operator[];
+
+  constexpr auto* data()
+    requires StridedAccessor<A>
+  {
+    return this->accessor_.data();
+  }
 
   constexpr decltype(auto) operator[](const Coordinates& at) { return this->accessor_[at]; }
 

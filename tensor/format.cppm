@@ -10,6 +10,7 @@ export import weft.tensor.data_type;
 
 export namespace weft {
 
+// The first eight have one channel of the type that they name.
 enum class Format : uint8_t {
   kUnknown,
   kU8,
@@ -31,6 +32,7 @@ enum class Format : uint8_t {
   kYuv444,   // Y, U and V at full size.
 };
 
+// What a format is made of, as TraitsOf gives it.
 struct FormatTraits {
   const char* name;
   DataType type;  // Of every plane.

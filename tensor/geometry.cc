@@ -70,6 +70,7 @@ absl::Status Geometry::Validate(std::string_view name, int64_t element_size) con
     return Invalid(name, *this, "; expected no negative margin");
   }
   const LayoutAxes axes = AxesOf(layout);
+  const int64_t alignment = element_size & -element_size;
   int64_t bytes = 0;
   bool overflow = __builtin_mul_overflow(shape.element_count(), element_size, &bytes);
   int64_t span = element_size;
@@ -81,9 +82,9 @@ absl::Status Geometry::Validate(std::string_view name, int64_t element_size) con
           __builtin_add_overflow(steps, axis == axes.x ? margin.right : margin.bottom, &steps);
     }
     if (steps == 0) continue;
-    if ((strides[axis] & (element_size - 1)) != 0) {
+    if ((strides[axis] & (alignment - 1)) != 0) {
       return Invalid(name, *this,
-                     absl::StrCat("; expected strides that are multiples of ", element_size));
+                     absl::StrCat("; expected strides that are multiples of ", alignment));
     }
     overflow |= __builtin_mul_overflow(strides[axis], strides[axis] < 0 ? -steps : steps, &bytes);
     overflow |= __builtin_add_overflow(span, bytes, &span);

@@ -22,6 +22,7 @@ struct ByteRange {
   friend constexpr bool operator==(const ByteRange&, const ByteRange&) = default;
 };
 
+// The element at `at` lies ByteOffset(at, strides) bytes from element (0, 0, ...).
 struct Geometry {
   Shape shape;
   Strides strides;
@@ -47,8 +48,8 @@ struct Geometry {
 
   constexpr FeatureShape feature_shape() const { return FeatureShape::Of(shape, layout); }
 
-  // Refuses an invalid shape, a negative margin, a stride that is not a multiple of `element_size`,
-  // and offsets that overflow. `name` starts the message. The queries below need a valid geometry.
+  // Refuses an invalid shape, a negative margin, a stride that misaligns the elements, and offsets
+  // that overflow. `name` starts the message. The queries below need a valid geometry.
   absl::Status Validate(std::string_view name, int64_t element_size) const;
 
   // From the lowest byte of any element, margin included, to the highest. Empty for no elements.

@@ -29,6 +29,7 @@ class AnyTensor {
     return *this;
   }
 
+  // Allocates what `info` describes, and locks the tensor's copy of it.
   static absl::StatusOr<AnyTensor> Create(TensorInfo info) {
     if (info.data_type() == DataType::kUnknown) {
       return absl::InvalidArgumentError("info has no data type");
@@ -90,13 +91,13 @@ class Tensor {
     return *this;
   }
 
+  // A dense tensor.
   static absl::StatusOr<Tensor> Create(const Shape& shape, Layout layout = Layout::kNchw) {
     WEFT_ASSIGN_OR_RETURN(TensorInfo info, TensorInfo::Create(shape, kDataTypeOf<T>, layout));
     return FromInfo(std::move(info));
   }
 
-  // An image with interleaved channels: `CreateImage({.width = 640, .height = 480, .channels =
-  // 3})`.
+  // An image with interleaved channels, or a plain {W, H} one if it has a single channel.
   static absl::StatusOr<Tensor> CreateImage(const FeatureShape& size) {
     return Create(size.In(size.image_layout()), size.image_layout());
   }
@@ -123,6 +124,7 @@ class Tensor {
   inline const Shape& shape() const { return view_.shape(); }
   inline const Strides& strides() const { return view_.strides(); }
   inline Layout layout() const { return view_.layout(); }
+  inline Footprint footprint() const { return view_.footprint(); }
   inline T* data() { return view_.data(); }
   inline const T* data() const { return view_.data(); }
 

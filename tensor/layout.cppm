@@ -21,6 +21,7 @@ enum class Layout : uint8_t {
 inline constexpr std::integral_constant<Layout, Layout::kNchw> kNchw;
 inline constexpr std::integral_constant<Layout, Layout::kNhwc> kNhwc;
 
+// The number of each axis in a layout.
 struct LayoutAxes {
   int x;
   int y;
@@ -60,12 +61,31 @@ struct FeatureShape {
   friend constexpr bool operator==(const FeatureShape&, const FeatureShape&) = default;
 };
 
+// The coordinates, in `layout`, of one value of a feature map.
 constexpr Coordinates FeatureCoordinates(Layout layout, int64_t batch, int64_t channel, int64_t row,
                                          int64_t column) {
   return layout == Layout::kNchw ? Coordinates{column, row, channel, batch}
                                  : Coordinates{channel, column, row, batch};
 }
 
+// The same coordinates or strides, with their first three axes moved from one layout's order to
+// another's.
+template <class Tag>
+constexpr PerAxis<Tag> Relaid(const PerAxis<Tag>& v, Layout from, Layout to) {
+  if (from == to) return v;
+  return to == Layout::kNhwc ? PerAxis<Tag>{v[2], v[0], v[1], v[3], v[4], v[5]}
+                             : PerAxis<Tag>{v[1], v[2], v[0], v[3], v[4], v[5]};
+}
+
+// The same for a shape.
+constexpr Shape Relaid(Shape shape, Layout from, Layout to) {
+  if (from == to) return shape;
+  const Coordinates extents = Relaid(Coordinates{shape[0], shape[1], shape[2]}, from, to);
+  for (int axis = 0; axis < 3; ++axis) shape.Set(axis, extents[axis]);
+  return shape;
+}
+
+// "NCHW" or "NHWC".
 std::string ToString(Layout layout) { return layout == Layout::kNchw ? "NCHW" : "NHWC"; }
 
 // "W=640 H=480 C=3 N=1".

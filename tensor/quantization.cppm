@@ -18,6 +18,7 @@ import weft.tensor.convert;
 
 export namespace weft {
 
+// One scale and one zero point.
 struct UniformQuantization {
   float scale = 1;
   int32_t zero_point = 0;
@@ -31,14 +32,21 @@ struct UniformQuantization {
                                    const UniformQuantization&) = default;
 };
 
-// Rounds value / scale to nearest with ties away from zero, adds the zero point, and saturates. NaN
-// gives the zero point.
+// How Quantize turns a number of steps into a whole one.
+enum class QuantizeRounding : uint8_t { kNearestAway, kNearestEven, kTowardZero };
+
+// Rounds value / scale, adds the zero point, and saturates. NaN gives the zero point.
 template <std::integral T>
-inline T Quantize(float value, UniformQuantization quantization) {
-  const double steps = __builtin_roundf(value / quantization.scale);
+inline T Quantize(float value, UniformQuantization quantization,
+                  QuantizeRounding rounding = QuantizeRounding::kNearestAway) {
+  const float exact = value / quantization.scale;
+  const double steps = rounding == QuantizeRounding::kNearestAway   ? __builtin_roundf(exact)
+                       : rounding == QuantizeRounding::kNearestEven ? __builtin_rintf(exact)
+                                                                    : __builtin_truncf(exact);
   return ConvertElement<T>((__builtin_isnan(steps) ? 0 : steps) + quantization.zero_point);
 }
 
+// The real number that `stored` stands for.
 template <std::integral T>
 constexpr float Dequantize(T stored, UniformQuantization quantization) {
   return static_cast<float>(static_cast<double>(stored) - quantization.zero_point) *

@@ -10,6 +10,7 @@ export module weft.tensor.text;
 
 export namespace weft {
 
+// Has a `ToString` that argument-dependent lookup finds.
 template <class T>
 concept Printable = requires(const T& value) {
   { ToString(value) } -> std::same_as<std::string>;

@@ -7,6 +7,7 @@ module;
 #include <cstdint>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 #include "tensor/status_macros.h"
 
@@ -50,10 +51,11 @@ class BasicView {
     WEFT_RETURN_IF_ERROR(geometry.Validate("geometry", kSize));
     const ByteRange span = geometry.Span(kSize);
     const auto count = static_cast<int64_t>(memory.size());
-    if (first < -span.begin / kSize || first > count - span.end / kSize) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          "memory has ", count, " elements, but ", geometry, " reaches from ", span.begin / kSize,
-          " to ", span.end / kSize, " elements after index ", first));
+    if (first < 0 || first > count || first * kSize < -span.begin ||
+        (count - first) * kSize < span.end) {
+      return absl::InvalidArgumentError(absl::StrCat("memory has ", count, " elements, but ",
+                                                     geometry, " reaches from ", span.begin, " to ",
+                                                     span.end, " bytes after index ", first));
     }
     const Strided view(memory.data() + first, geometry);
     if constexpr (kRows) {
@@ -80,11 +82,9 @@ class BasicView {
 
   // The address that `at` has, with no check: it may lie in a tensor's padding.
   [[gnu::always_inline]] inline T* Pointer(Coordinates at) const {
-    using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
     const int64_t along_row = kRows ? at[0] : 0;
     if constexpr (kRows) at[0] = 0;
-    return reinterpret_cast<T*>(reinterpret_cast<Byte*>(data_) + ByteOffset(at, strides())) +
-           along_row;
+    return Advanced(ByteOffset(at, strides())) + along_row;
   }
 
   // Element access. Bounds are checked in debug builds only.
@@ -107,11 +107,14 @@ class BasicView {
 
   // The same elements as a View, or an error if those along axis 0 are not adjacent.
   absl::StatusOr<BasicView<T, true>> AsRows() const {
-    if (shape()[0] > 1 && byte_stride(0) != kSize) {
+    const bool x_margin = layout() == Layout::kNchw && (margin().left | margin().right) != 0;
+    if ((shape()[0] > 1 || x_margin) && byte_stride(0) != kSize) {
       return absl::InvalidArgumentError(
           absl::StrCat("the view is ", geometry_, "; expected stride ", kSize, " on axis 0"));
     }
-    return BasicView<T, true>(data_, geometry_);
+    BasicView<T, true> rows(data_, geometry_);
+    rows.set_byte_stride(0, kSize);
+    return rows;
   }
 
   constexpr Footprint footprint() const {
@@ -121,11 +124,16 @@ class BasicView {
   // With Strided and geometry(), these two are what Crop and its kin ask of a view.
   constexpr BasicView view() const { return *this; }
   inline BasicView Rebased(int64_t byte_offset, const Geometry& geometry) const {
-    return {data_ + byte_offset / kSize, geometry};
+    return {Advanced(byte_offset), geometry};
   }
 
  private:
   static constexpr int64_t kSize = sizeof(T);
+
+  [[gnu::always_inline]] inline T* Advanced(int64_t bytes) const {
+    using Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>;
+    return reinterpret_cast<T*>(reinterpret_cast<Byte*>(data_) + bytes);
+  }
 
   T* data_ = nullptr;
   Geometry geometry_;
@@ -157,5 +165,25 @@ template <class T>
 constexpr View<T> ImageView(T* pixels, const FeatureShape& size, int64_t pitch) {
   return {pixels, Geometry::Image(size, sizeof(T), pitch)};
 }
+
+}  // namespace weft
+
+namespace weft {
+
+template <class A>
+struct Holding {
+  using Type = A;
+};
+
+template <StridedAccessor A>
+  requires std::is_lvalue_reference_v<A>
+struct Holding<A> {
+  using Type = decltype(ViewOf(std::declval<A>()));
+};
+
+// How an adaptor keeps an accessor that was passed as `A&&`: a temporary by value, a named strided
+// one as a view, and any other by reference.
+export template <class A>
+using Held = typename Holding<A>::Type;
 
 }  // namespace weft
