@@ -29,7 +29,7 @@ _ABSEIL = {
 def weft_dependencies():
     """Declares what the library itself needs."""
     maybe(pkg_config_repository, name = "abseil-cpp", headers = ["absl"], targets = _ABSEIL)
-    maybe(pkg_config_repository, name = "highway", headers = ["hwy"], targets = {":hwy": "libhwy"})
+    maybe(pkg_config_repository, name = "highway", headers = ["hwy"], targets = {":hwy": "libhwy", ":nanobenchmark": "libhwy"})
     maybe(
         pkg_config_repository,
         name = "gles",
