@@ -1,0 +1,42 @@
+// From source text to a linked GL program, once. Call everything here from within Device::Run.
+module;
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+export module weft.gles.linker;
+
+import weft.gles.device;
+
+export namespace weft::gles::internal {
+
+struct Linked {
+  const Device* device = nullptr;  // Null once the device is gone.
+  std::string source;
+  uint32_t name = 0;
+  std::array<int, 3> group_size = {};
+  int bindings = 0;  // One more than the highest that a storage block has.
+  int uniform_location = -1;
+  bool signed_uniform = false;
+  mutable std::vector<uint32_t> uniforms;  // What GL holds for it now.
+};
+
+class Linker {
+ public:
+  explicit Linker(Device& device);
+  ~Linker();
+
+  absl::StatusOr<std::shared_ptr<const Linked>> Get(std::string_view source);
+
+ private:
+  struct Programs;
+
+  Device& device_;
+  std::unique_ptr<Programs> programs_;
+};
+
+}  // namespace weft::gles::internal

@@ -1,0 +1,164 @@
+module;
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "tensor/status_macros.h"
+
+module weft.gles.mapping;
+
+import weft.gles.transfer;
+
+namespace weft::gles {
+namespace {
+
+using internal::Access;
+using internal::Transfer;
+
+// A mapping that is given up half-way would spoil its tensor, so the sizes are checked before.
+absl::Status ExpectSameSize(const Geometry& source, const Geometry& destination) {
+  return ExpectShape("destination", destination.shape,
+                     Relaid(source.shape, source.layout, destination.layout));
+}
+
+absl::Status HostCopy(const weft::AnyView& source, const weft::AnyView& destination) {
+  WEFT_RETURN_IF_ERROR(destination.ExpectType("destination", source.type()));
+  const Shape& shape = destination.shape();
+  const Strides from = Relaid(source.geometry().strides, source.layout(), destination.layout());
+  const Strides& to = destination.geometry().strides;
+  const int size = SizeOf(source.type());
+  const int64_t run = from[0] == size && to[0] == size ? shape[0] : 1;
+  for (int64_t i = 0; i < shape.element_count(); i += run) {
+    const Coordinates at = shape.CoordinatesOf(i);
+    __builtin_memcpy(destination.bytes() + ByteOffset(at, to),
+                     source.bytes() + ByteOffset(at, from), run * size);
+  }
+  return absl::OkStatus();
+}
+
+AnyView WithoutMargin(const AnyView& view) {
+  Geometry geometry = view.geometry();
+  geometry.margin = {};
+  return view.Rebased(0, geometry);
+}
+
+}  // namespace
+
+absl::StatusOr<AnyMapping> AnyMapping::Begin(const AnyView& given, Access access,
+                                             std::shared_ptr<const TensorInfo> info) {
+  const bool writes = access == Access::kWrite || access == Access::kReadWrite;
+  WEFT_RETURN_IF_ERROR(writes ? given.ValidateOutput("the view") : given.ValidateInput("the view"));
+  const AnyView view = access == Access::kWrite ? WithoutMargin(given) : given;
+  AnyMapping mapping;
+  mapping.context_ = view.context();
+  mapping.offset_ = view.offset();
+  mapping.host_ =
+      writes ? weft::AnyView(static_cast<void*>(nullptr), view.type(), view.geometry())
+             : weft::AnyView(static_cast<const void*>(nullptr), view.type(), view.geometry());
+  const ByteRange span = view.geometry().Span(SizeOf(view.type()));
+  const ByteRange range = info ? ByteRange{0, info->total_size()}
+                               : ByteRange{view.offset() + span.begin, view.offset() + span.end};
+  mapping.info_ = std::move(info);
+  if (view.shape().empty()) return mapping;
+  WEFT_RETURN_IF_ERROR(view.context().Batch([&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(mapping.transfer_, Transfer::Begin(view, range, access));
+    return absl::OkStatus();
+  }));
+  return mapping;
+}
+
+absl::StatusOr<AnyMapping> AnyMapping::Create(const AnyView& view, Access access,
+                                              std::shared_ptr<const TensorInfo> info) {
+  WEFT_RETURN_IF_ERROR(view.ValidateInput("the view"));
+  AnyMapping mapping;
+  WEFT_RETURN_IF_ERROR(view.context().Batch([&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(mapping, Begin(view, access, std::move(info)));
+    return mapping.Open(view.context().device().options.timeout_seconds);
+  }));
+  return mapping;
+}
+
+absl::StatusOr<bool> AnyMapping::Arrived() const {
+  if (!context_) return absl::FailedPreconditionError("no read is pending");
+  bool arrived = true;
+  WEFT_RETURN_IF_ERROR(context_.Batch([&]() -> absl::Status {
+    if (!transfer_) return absl::OkStatus();
+    WEFT_ASSIGN_OR_RETURN(arrived, transfer_->Arrived());
+    return absl::OkStatus();
+  }));
+  return arrived;
+}
+
+absl::Status AnyMapping::Open(double seconds) {
+  if (!context_) return absl::FailedPreconditionError("no read is pending");
+  return context_.Batch([&]() -> absl::Status {
+    if (!transfer_) return absl::OkStatus();
+    WEFT_ASSIGN_OR_RETURN(std::byte * first, transfer_->Open(seconds));
+    const ByteRange range = transfer_->range();
+    bytes_ = {first, static_cast<size_t>(range.size())};
+    std::byte* origin = first + (offset_ - range.begin);
+    host_ = host_.writable() ? weft::AnyView(origin, host_.type(), host_.geometry())
+                             : weft::AnyView(static_cast<const std::byte*>(origin), host_.type(),
+                                             host_.geometry());
+    return absl::OkStatus();
+  });
+}
+
+absl::Status AnyMapping::Unmap() {
+  if (!transfer_) return absl::OkStatus();
+  return context_.Batch([&] {
+    bytes_ = {};
+    host_ = {};
+    return std::exchange(transfer_, std::nullopt)->Close();
+  });
+}
+
+AnyMapping::~AnyMapping() {
+  if (!transfer_) return;
+  context_.device().Dispose([left = *std::move(transfer_)] { left.Close().IgnoreError(); });
+}
+
+AnyMapping& AnyMapping::operator=(AnyMapping&& other) noexcept {
+  if (this == &other) return *this;
+  AnyMapping old;
+  old.context_ = std::exchange(context_, std::exchange(other.context_, {}));
+  old.transfer_ = std::exchange(transfer_, std::exchange(other.transfer_, std::nullopt));
+  info_ = std::move(other.info_);
+  bytes_ = std::exchange(other.bytes_, {});
+  host_ = std::exchange(other.host_, {});
+  offset_ = other.offset_;
+  return *this;
+}
+
+const TensorInfo& AnyMapping::info() const {
+  static const TensorInfo& none = *new TensorInfo;
+  return info_ ? *info_ : none;
+}
+
+absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
+  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
+  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
+  WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
+  return destination.context().Batch([&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapWrite(destination));
+    WEFT_RETURN_IF_ERROR(HostCopy(source, mapping.view()));
+    return mapping.Unmap();
+  });
+}
+
+absl::Status Download(const AnyView& source, const weft::AnyView& destination) {
+  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
+  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
+  WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
+  return source.context().Batch([&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapRead(WithoutMargin(source)));
+    WEFT_RETURN_IF_ERROR(HostCopy(mapping.view(), destination));
+    return mapping.Unmap();
+  });
+}
+
+}  // namespace weft::gles
