@@ -130,9 +130,6 @@ int main(int argc, char** argv) {
     std::fprintf(stderr, "compare: unexpected argument \"%s\"; see --help\n", rest[1]);
     return 1;
   }
-  // LLVM's OpenMP spins for 200 ms after its work, which the harness would wait out at every turn.
-  // 1 ms still keeps it awake from one call to the next.
-  setenv("KMP_BLOCKTIME", "1", /*overwrite=*/0);
   const absl::Status status = weft::bench::RunSuites();
   if (!status.ok()) std::fprintf(stderr, "compare: %s\n", std::string(status.message()).c_str());
   return status.ok() ? 0 : 1;
