@@ -27,44 +27,7 @@ def _import_flags(ctx, headers):
 def _merged_context(deps):
     return cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in deps]).compilation_context
 
-def _compile_interface(ctx, toolchain, features, context):
-    """Compiles the interface unit, and returns its module file and its object file."""
-    module = ctx.actions.declare_file("_modules/{}.pcm".format(ctx.attr.module))
-    object_file = ctx.actions.declare_file("_modules/{}.pic.o".format(ctx.attr.module))
-    options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts
-    variables = cc_common.create_compile_variables(
-        cc_toolchain = toolchain,
-        feature_configuration = features,
-        source_file = ctx.file.interface.path,
-        output_file = object_file.path,
-        use_pic = True,
-        include_directories = context.includes,
-        quote_include_directories = depset([ctx.label.workspace_root or "."], transitive = [context.quote_includes]),
-        system_include_directories = depset(transitive = [context.system_includes, context.external_includes]),
-        preprocessor_defines = context.defines,
-        user_compile_flags = options + _import_flags(ctx, context.headers) + [
-            "-fmodule-output=" + module.path,
-            # Importers run in other sandboxes, so the module file must not point into this one.
-            "-Xclang",
-            "-fmodules-embed-all-files",
-            "-Xclang",
-            "-fmodule-file-home-is-cwd",
-        ],
-    )
-    action = {"action_name": "c++-compile", "feature_configuration": features}
-    ctx.actions.run(
-        executable = cc_common.get_tool_for_action(**action),
-        arguments = cc_common.get_memory_inefficient_command_line(variables = variables, **action),
-        env = cc_common.get_environment_variables(variables = variables, **action),
-        inputs = depset([ctx.file.interface], transitive = [context.headers, toolchain.all_files]),
-        outputs = [module, object_file],
-        mnemonic = "CppModuleCompile",
-        progress_message = "Compiling module " + ctx.attr.module,
-        use_default_shell_env = True,
-    )
-    return module, object_file
-
-def _cc_module(ctx):
+def _configure(ctx):
     toolchain = find_cpp_toolchain(ctx)
     if "clang" not in toolchain.compiler:
         fail("C++20 modules need Clang 19 or later, but the C++ toolchain is {} ({}). Pass --repo_env=CC=clang.".format(
@@ -77,9 +40,68 @@ def _cc_module(ctx):
         requested_features = ctx.features,
         unsupported_features = ctx.disabled_features + ["module_maps"],
     )
+    return toolchain, features
+
+def compile_command(ctx, source, output, flags):
+    """How the toolchain compiles one source against `ctx.attr.deps`, with the user's own flags.
+
+    Args:
+      ctx: the context of a rule that has `deps`, `copts`, the `cpp` fragment and the C++ toolchain.
+      source: the file to compile.
+      output: the path of the object file.
+      flags: more flags, which come last.
+
+    Returns:
+      The `executable`, `arguments`, `env` and `inputs` of an action, as a dictionary.
+    """
+    toolchain, features = _configure(ctx)
+    context = _merged_context(ctx.attr.deps)
+    options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts + ctx.attr.copts
+    variables = cc_common.create_compile_variables(
+        cc_toolchain = toolchain,
+        feature_configuration = features,
+        source_file = source.path,
+        output_file = output,
+        use_pic = True,
+        include_directories = context.includes,
+        quote_include_directories = depset([ctx.label.workspace_root or "."], transitive = [context.quote_includes]),
+        system_include_directories = depset(transitive = [context.system_includes, context.external_includes]),
+        preprocessor_defines = context.defines,
+        user_compile_flags = options + _import_flags(ctx, context.headers) + flags,
+    )
+    action = {"action_name": "c++-compile", "feature_configuration": features}
+    return {
+        "arguments": cc_common.get_memory_inefficient_command_line(variables = variables, **action),
+        "env": cc_common.get_environment_variables(variables = variables, **action),
+        "executable": cc_common.get_tool_for_action(**action),
+        "inputs": depset([source], transitive = [context.headers, toolchain.all_files]),
+    }
+
+def _compile_interface(ctx):
+    """Compiles the interface unit, and returns its module file and its object file."""
+    module = ctx.actions.declare_file("_modules/{}.pcm".format(ctx.attr.module))
+    object_file = ctx.actions.declare_file("_modules/{}.pic.o".format(ctx.attr.module))
+    ctx.actions.run(
+        outputs = [module, object_file],
+        mnemonic = "CppModuleCompile",
+        progress_message = "Compiling module " + ctx.attr.module,
+        use_default_shell_env = True,
+        **compile_command(ctx, ctx.file.interface, object_file.path, [
+            "-fmodule-output=" + module.path,
+            # Importers run in other sandboxes, so the module file must not point into this one.
+            "-Xclang",
+            "-fmodules-embed-all-files",
+            "-Xclang",
+            "-fmodule-file-home-is-cwd",
+        ])
+    )
+    return module, object_file
+
+def _cc_module(ctx):
+    toolchain, features = _configure(ctx)
     common = {"actions": ctx.actions, "cc_toolchain": toolchain, "feature_configuration": features, "name": ctx.label.name}
 
-    module, interface_object = _compile_interface(ctx, toolchain, features, _merged_context(ctx.attr.deps))
+    module, interface_object = _compile_interface(ctx)
     exported = cc_common.merge_compilation_contexts(compilation_contexts = [
         cc_common.create_compilation_context(headers = depset([module])),
         _merged_context(ctx.attr.deps),

@@ -1,0 +1,95 @@
+// Loops over a window, on one thread or on all.
+module;
+
+#include <concepts>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "tensor/status_macros.h"
+
+export module weft.iterate.loop;
+
+export import weft.iterate.executor;
+export import weft.iterate.window;
+export import weft.tensor.subview;
+export import weft.tensor.view;
+
+namespace weft {
+
+absl::Status CheckWindow(const Window& window, const Shape& shape);
+
+// The geometry of a window's points in `parent`, given that they fit there.
+Geometry SampledGeometry(const Geometry& parent, const Window& window);
+
+// Calls `function(x)` for `count` positions from `start`.
+template <class Function>
+[[gnu::always_inline]] inline void ForEachInRow(int64_t start, int64_t count, int64_t step,
+                                                Function&& function) {
+  // With the step known to be 1, the loop vectorises.
+  if (step == 1) [[likely]] {
+    for (int64_t x = start; x < start + count; ++x) [[clang::always_inline]]
+      function(x);
+  } else {
+    for (int64_t steps = 0; steps < count; ++steps) {
+      [[clang::always_inline]] function(start + steps * step);
+    }
+  }
+}
+
+}  // namespace weft
+
+export namespace weft {
+
+// Calls `function(coordinates)` at each point of `window`, axis 0 fastest, on the calling thread.
+//
+// Capture views by value. For all the compiler knows, a byte stored through a view that was
+// captured by reference may change that view, and then the loop is not vectorised.
+template <std::invocable<const Coordinates&> Function>
+[[gnu::always_inline]] inline void ForEach(const Window& window, Function function) {
+  const WindowAxis x = window[0];
+  const WindowAxis y = window[1];
+  const int64_t width = x.count();
+  const int64_t height = y.count();
+  if (width == 0 || height == 0) return;
+  for (const Coordinates plane : Window({}, {}, window[2], window[3], window[4], window[5])) {
+    for (int64_t row = 0; row < height; ++row) {
+      ForEachInRow(x.start, width, x.step, [&](int64_t column) {
+        const Coordinates at{column, y[row], plane[2], plane[3], plane[4], plane[5]};
+        [[clang::always_inline]] function(at);
+      });
+    }
+  }
+}
+
+// Calls `function(a[at], b[at], ...)` at each point of `window`, in the same order, once the window
+// is known to fit every accessor. To move through each at its own pace, give it to Sample first.
+template <class Function, ReadableAccessor... A>
+  requires(sizeof...(A) > 0) &&
+          std::invocable<Function&, decltype(std::declval<A&>()[Coordinates{}])...>
+inline absl::Status ForEachElement(const Window& window, Function function, A&&... accessors) {
+  for (const Shape& shape : {Shape(accessors.shape())...}) {
+    WEFT_RETURN_IF_ERROR(CheckWindow(window, shape));
+  }
+  [&](Held<A&>... held) {
+    ForEach(window, [&](const Coordinates& at) { function(held[at]...); });
+  }(accessors...);
+  return absl::OkStatus();
+}
+
+// The elements of `x` at the points of `window`, as a view of shape `window.counts()`, with no
+// copy.
+template <Viewable X>
+absl::StatusOr<StridedViewType<X>> Sample(X&& x, const Window& window) {
+  const StridedViewType<X> view = x.view();
+  const Geometry& parent = view.geometry();
+  WEFT_RETURN_IF_ERROR(CheckWindow(window, parent.shape));
+  return view.Rebased(window.empty() ? 0 : ByteOffset(window.PositionOf({}), parent.strides),
+                      SampledGeometry(parent, window));
+}
+
+// Cuts `window` into pieces that cover each point once, and calls `task(piece)` for each on the
+// calling thread's executor. It cuts the slowest axis that has enough steps, and no piece is empty.
+void ParallelFor(const Window& window, absl::FunctionRef<void(const Window&)> task);
+
+}  // namespace weft

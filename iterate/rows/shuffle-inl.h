@@ -1,0 +1,183 @@
+// Copies that reorder elements, compiled once for each instruction set. A last partial vector is
+// handled by moving it back over its neighbour, so no byte outside the planes is touched. Each
+// function returns false, having done nothing, if the plane is too small for that.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "hwy/highway.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::rows::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+// Rows of T, `pitch` bytes apart.
+template <class T>
+struct Rows {
+  HWY_INLINE T* operator[](int64_t row) const { return reinterpret_cast<T*>(origin + row * pitch); }
+
+  std::byte* origin;
+  int64_t pitch;
+};
+
+// Calls `step(d, i)` for whole vectors at i that together cover [0, count).
+template <class T, class Step>
+HWY_INLINE bool ForEachVector(int64_t count, Step step) {
+  const hn::ScalableTag<T> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  if (count < kLanes) return false;
+  for (int64_t i = 0; i < count - kLanes; i += kLanes) step(d, i);
+  step(d, count - kLanes);
+  return true;
+}
+
+template <int kChannels, class T>
+bool Interleave(Rows<T> planes, T* pixels, int64_t count) {
+  return ForEachVector<T>(count, [=](auto d, int64_t i) HWY_ATTR {
+    const auto load = [&](int channel) HWY_ATTR { return hn::LoadU(d, planes[channel] + i); };
+    T* const to = pixels + i * kChannels;
+    if constexpr (kChannels == 2) hn::StoreInterleaved2(load(0), load(1), d, to);
+    if constexpr (kChannels == 3) hn::StoreInterleaved3(load(0), load(1), load(2), d, to);
+    if constexpr (kChannels == 4) hn::StoreInterleaved4(load(0), load(1), load(2), load(3), d, to);
+  });
+}
+
+template <int kChannels, class T>
+bool Deinterleave(const T* pixels, Rows<T> planes, int64_t count) {
+  return ForEachVector<T>(count, [=](auto d, int64_t i) HWY_ATTR {
+    hn::Vec<decltype(d)> v[kChannels];
+    const T* const from = pixels + i * kChannels;
+    if constexpr (kChannels == 2) hn::LoadInterleaved2(d, from, v[0], v[1]);
+    if constexpr (kChannels == 3) hn::LoadInterleaved3(d, from, v[0], v[1], v[2]);
+    if constexpr (kChannels == 4) hn::LoadInterleaved4(d, from, v[0], v[1], v[2], v[3]);
+    for (int channel = 0; channel < kChannels; ++channel) {
+      hn::StoreU(v[channel], d, planes[channel] + i);
+    }
+  });
+}
+
+// Writes a vector to each of 16 bytes' worth of rows, from (x, y) on. Each 16-byte block of the
+// vectors holds a square of its own, which rounds of perfect shuffles transpose.
+template <class D, class T>
+HWY_INLINE void TransposeBlock(D d, Rows<T> from, Rows<T> to, int64_t x, int64_t y) {
+  constexpr int kSide = 16 / sizeof(T);
+  const hn::Full128<T> block;
+  hn::Vec<D> v[kSide];
+#pragma unroll
+  for (int i = 0; i < kSide; ++i) {
+    if constexpr (hn::MaxLanes(d) == kSide) {
+      v[i] = hn::LoadU(d, from[x + i] + y);
+    } else {
+      v[i] = hn::Combine(d, hn::LoadU(block, from[x + kSide + i] + y),
+                         hn::LoadU(block, from[x + i] + y));
+    }
+  }
+#pragma unroll
+  for (int round = 1; round < kSide; round *= 2) {
+    hn::Vec<D> shuffled[kSide];
+#pragma unroll
+    for (int i = 0; i < kSide / 2; ++i) {
+      shuffled[2 * i] = hn::InterleaveLower(d, v[i], v[i + kSide / 2]);
+      shuffled[2 * i + 1] = hn::InterleaveUpper(d, v[i], v[i + kSide / 2]);
+    }
+#pragma unroll
+    for (int i = 0; i < kSide; ++i) v[i] = shuffled[i];
+  }
+#pragma unroll
+  for (int i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to[y + i] + x);
+}
+
+template <class D, class T>
+bool TransposeInBlocks(D d, Rows<T> from, Rows<T> to, int64_t width, int64_t height) {
+  constexpr int64_t kWidth = hn::MaxLanes(d);
+  constexpr int64_t kHeight = 16 / sizeof(T);
+  if (width < kWidth || height < kHeight) return false;
+  // A tile uses up whole cache lines on both sides. Tiles follow one another across the narrow
+  // dimension, so that the side whose rows are short is read or written in order.
+  constexpr int64_t kTile = 64 / sizeof(T);
+  const bool tall = height > width;
+  for (int64_t along = 0; along < (tall ? height : width); along += kTile) {
+    for (int64_t across = 0; across < (tall ? width : height); across += kTile) {
+      const int64_t left = tall ? across : along;
+      const int64_t top = tall ? along : across;
+      for (int64_t y = top; y < std::min(top + kTile, height); y += kHeight) {
+        for (int64_t x = left; x < std::min(left + kTile, width); x += kWidth) {
+          TransposeBlock(d, from, to, std::min(x, width - kWidth), std::min(y, height - kHeight));
+        }
+      }
+    }
+  }
+  return true;
+}
+
+// to[y][x] = from[x][y].
+template <class T>
+bool TransposeAs(Rows<T> from, Rows<T> to, int64_t width, int64_t height) {
+  if (to.pitch == width * int64_t{sizeof(T)}) {
+    if (width == 2) return Interleave<2>(from, to[0], height);
+    if (width == 3) return Interleave<3>(from, to[0], height);
+    if (width == 4 && Interleave<4>(from, to[0], height)) return true;
+  }
+  if (from.pitch == height * int64_t{sizeof(T)}) {
+    if (height == 2) return Deinterleave<2>(from[0], to, width);
+    if (height == 3) return Deinterleave<3>(from[0], to, width);
+    if (height == 4) return Deinterleave<4>(from[0], to, width);
+  }
+  return TransposeInBlocks(hn::CappedTag<T, 32 / sizeof(T)>(), from, to, width, height) ||
+         TransposeInBlocks(hn::Full128<T>(), from, to, width, height);
+}
+
+// Calls `function` with an unsigned integer of `size` bytes, if there is one.
+template <class Function>
+HWY_INLINE bool WithLane(int64_t size, Function function) {
+  if (size == 1) return function(uint8_t{});
+  if (size == 2) return function(uint16_t{});
+  if (size == 4) return function(uint32_t{});
+  return size == 8 && function(uint64_t{});
+}
+
+inline bool Transpose(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+                      int64_t width, int64_t height, int64_t size) {
+  return WithLane(size, [&]<class T>(T) HWY_ATTR {
+    return TransposeAs(Rows<T>{from, from_pitch}, Rows<T>{to, to_pitch}, width, height);
+  });
+}
+
+// to[y][x] = from[y][x * direction], where the direction is -1 or 0.
+inline bool ReverseOrRepeat(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+                            int64_t width, int64_t height, int64_t size, bool reverse) {
+  return WithLane(size, [&]<class T>(T) HWY_ATTR {
+    bool done = true;
+    for (int64_t y = 0; y < height && done; ++y) {
+      const T* const source = Rows<T>{from, from_pitch}[y];
+      T* const row = Rows<T>{to, to_pitch}[y];
+      T first;
+      hwy::CopyBytes<sizeof(T)>(source, &first);
+      done = ForEachVector<T>(width, [=](auto d, int64_t x) HWY_ATTR {
+        hn::StoreU(reverse ? hn::Reverse(d, hn::LoadU(d, source - x - (hn::MaxLanes(d) - 1)))
+                           : hn::Set(d, first),
+                   d, row + x);
+      });
+    }
+    return done;
+  });
+}
+
+// Copies rows too short to repay a call of memcpy each.
+inline bool CopyShortRows(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+                          int64_t bytes, int64_t height) {
+  bool done = true;
+  for (int64_t y = 0; y < height && done; ++y) {
+    const uint8_t* const source = Rows<uint8_t>{from, from_pitch}[y];
+    uint8_t* const row = Rows<uint8_t>{to, to_pitch}[y];
+    done = ForEachVector<uint8_t>(bytes, [=](auto d, int64_t x) HWY_ATTR {
+      hn::StoreU(hn::LoadU(d, source + x), d, row + x);
+    });
+  }
+  return done;
+}
+
+}  // namespace weft::rows::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

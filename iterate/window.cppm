@@ -1,0 +1,233 @@
+// Sets of evenly spaced coordinates to loop over. A window is a small value that allocates nothing.
+module;
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <string>
+#include <string_view>
+
+export module weft.iterate.window;
+
+export import weft.tensor.region;
+
+export namespace weft {
+
+// The positions start, start + step, ... below `end`. The last step may be a partial one. With a
+// step below 1 it is invalid, and has no positions.
+struct WindowAxis {
+  int64_t start = 0;
+  int64_t end = 1;
+  int64_t step = 1;
+
+  // The number of positions.
+  constexpr int64_t count() const {
+    int64_t length = 0;
+    if (step < 1 || end <= start || __builtin_sub_overflow(end, start, &length)) return 0;
+    return step == 1 ? length : (length - 1) / step + 1;
+  }
+
+  // The position after `steps` steps.
+  constexpr int64_t operator[](int64_t steps) const { return start + steps * step; }
+
+  // How much of the step at `position` lies before the end: all of it, except in a partial step.
+  constexpr int64_t LengthAt(int64_t position) const {
+    return end - position < step ? end - position : step;
+  }
+
+  friend constexpr bool operator==(const WindowAxis&, const WindowAxis&) = default;
+};
+
+// One WindowAxis for each axis. It is a forward range of Coordinates, with axis 0 fastest; ForEach
+// visits the same points in a form that vectorises.
+class Window {
+ public:
+  class iterator;
+  class SliceRange;
+
+  // The single point (0, 0, ...).
+  constexpr Window() = default;
+
+  // `Window({0, 640, 16}, {0, 480})`. Axes left out have the one position 0.
+  constexpr explicit Window(WindowAxis x, WindowAxis y = {}, WindowAxis z = {}, WindowAxis w = {},
+                            WindowAxis v = {}, WindowAxis u = {})
+      : axes_{x, y, z, w, v, u} {}
+
+  // Every element of a shape or of a region, such as a tensor's valid one.
+  static constexpr Window Of(const Shape& shape) { return Of(Region{{}, shape}); }
+  static constexpr Window Of(const Region& region) {
+    Window window;
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+      window[axis] = {region.anchor[axis], region.anchor[axis] + region.shape[axis]};
+    }
+    return window;
+  }
+
+  constexpr const WindowAxis& operator[](int axis) const { return axes_[axis]; }
+  constexpr WindowAxis& operator[](int axis) { return axes_[axis]; }
+
+  // Refuses a step below 1, an end before its start, and a count that overflows.
+  absl::Status Validate(std::string_view name = "window") const;
+
+  // The number of positions on each axis.
+  constexpr Shape counts() const {
+    Shape counts{1};
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+      if (const int64_t count = axes_[axis].count(); count != 1) counts.Set(axis, count);
+    }
+    return counts;
+  }
+  constexpr int64_t size() const { return counts().element_count(); }
+  constexpr bool empty() const { return counts().empty(); }
+
+  // The coordinates reached by so many steps along each axis.
+  constexpr Coordinates PositionOf(Coordinates steps) const {
+    for (int axis = 0; axis < kMaxRank; ++axis) steps[axis] = axes_[axis][steps[axis]];
+    return steps;
+  }
+
+  // Whether every point is an element of a tensor of this shape.
+  bool FitsIn(const Shape& shape) const;
+
+  // The same start and end with another step.
+  constexpr Window WithStep(int axis, int64_t step) const {
+    Window window = *this;
+    window[axis].step = step;
+    return window;
+  }
+
+  // Moved by `offset` along `axis`. The result is invalid if it overflows.
+  Window Shifted(int axis, int64_t offset) const;
+
+  // With one axis multiplied by numerator / denominator, as for a resampled tensor. The start
+  // rounds down, and the end and the step up. The result is invalid unless both terms are positive.
+  Window Scaled(int axis, int64_t numerator, int64_t denominator = 1) const;
+
+  // The window for an operand of this shape: it stays at 0 on each axis whose extent is 1.
+  Window BroadcastTo(const Shape& shape) const;
+
+  // The same points in `shape.Collapsed(count, first)`. It is an error unless they are consecutive
+  // there: the merged axes need step 1, and all but the slowest must cover `shape`.
+  absl::StatusOr<Window> Collapsed(const Shape& shape, int count, int first = 0) const;
+
+  // Piece `index` of `pieces` along `axis`. Pieces differ by at most one step, the longer ones
+  // first. One that gets no step, or whose index is out of range, is empty.
+  Window Split(int axis, int64_t index, int64_t pieces) const;
+
+  // The windows that keep the first `rank` axes and take one step of each other: rows for rank 1,
+  // planes for rank 2.
+  constexpr SliceRange Slices(int rank) const;
+
+  constexpr iterator begin() const;
+  constexpr std::default_sentinel_t end() const { return {}; }
+
+  friend constexpr bool operator==(const Window&, const Window&) = default;
+
+ private:
+  WindowAxis axes_[kMaxRank];
+};
+
+class Window::iterator {
+ public:
+  using value_type = Coordinates;
+  using difference_type = std::ptrdiff_t;
+
+  constexpr iterator() = default;
+  constexpr explicit iterator(const Window& window)
+      : window_(window), at_(window.PositionOf({})), done_(window.empty()) {}
+
+  constexpr Coordinates operator*() const { return at_; }
+
+  constexpr iterator& operator++() {
+    // Unrolled, so that the coordinates stay in registers.
+#pragma unroll
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+      if (window_[axis].end - at_[axis] > window_[axis].step) [[likely]] {
+        at_[axis] += window_[axis].step;
+        return *this;
+      }
+      at_[axis] = window_[axis].start;
+    }
+    done_ = true;
+    return *this;
+  }
+  constexpr iterator operator++(int) {
+    const iterator before = *this;
+    ++*this;
+    return before;
+  }
+
+  constexpr bool operator==(const iterator& other) const {
+    return done_ == other.done_ && at_ == other.at_;
+  }
+  constexpr bool operator==(std::default_sentinel_t) const { return done_; }
+
+ private:
+  Window window_;
+  Coordinates at_;
+  bool done_ = true;
+};
+
+// A forward range of windows.
+class Window::SliceRange {
+ public:
+  class iterator {
+   public:
+    using value_type = Window;
+    using difference_type = std::ptrdiff_t;
+
+    constexpr iterator() = default;
+    constexpr iterator(const Window& window, int rank) : window_(window), rank_(rank) {
+      Window corners = window;
+      for (int axis = 0; axis < rank && axis < kMaxRank; ++axis) corners[axis] = {};
+      if (!window.empty()) corner_ = corners.begin();
+    }
+
+    constexpr Window operator*() const {
+      Window slice = window_;
+      for (int axis = 0; axis < kMaxRank; ++axis) {
+        if (axis < rank_) continue;
+        const int64_t start = (*corner_)[axis];
+        slice[axis] = {start, start + window_[axis].LengthAt(start), window_[axis].step};
+      }
+      return slice;
+    }
+
+    constexpr iterator& operator++() {
+      ++corner_;
+      return *this;
+    }
+    constexpr iterator operator++(int) {
+      const iterator before = *this;
+      ++corner_;
+      return before;
+    }
+
+    constexpr bool operator==(const iterator& other) const { return corner_ == other.corner_; }
+    constexpr bool operator==(std::default_sentinel_t end) const { return corner_ == end; }
+
+   private:
+    Window window_;
+    Window::iterator corner_;
+    int rank_ = 0;
+  };
+
+  constexpr SliceRange(const Window& window, int rank) : first_(window, rank) {}
+
+  constexpr iterator begin() const { return first_; }
+  constexpr std::default_sentinel_t end() const { return {}; }
+
+ private:
+  iterator first_;
+};
+
+constexpr Window::iterator Window::begin() const { return iterator(*this); }
+constexpr Window::SliceRange Window::Slices(int rank) const { return {*this, rank}; }
+
+// "[0, 640) by 16".
+std::string ToString(const WindowAxis& axis);
+
+// "[0, 640) by 16 x [0, 480)". Trailing axes with the one position 0 are left out.
+std::string ToString(const Window& window);
+
+}  // namespace weft
