@@ -1,0 +1,258 @@
+module;
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+
+#include "ops/conv/simd/filter.h"
+#include "ops/conv/simd/move.h"
+#include "ops/conv/simd/multiply.h"
+#include "tensor/status_macros.h"
+
+module weft.ops.conv.depthwise_stage;
+
+namespace weft::conv {
+namespace {
+
+// Lines cover a chunk of the channels and columns at a time, to stay in the first cache.
+constexpr int64_t kChunkChannels = 64;
+constexpr int64_t kLineBytes = 8 << 10;
+
+}  // namespace
+
+struct DepthwiseStage::Buffers {
+  const std::byte** rows;  // For FilterArgs.
+  std::byte* lines;        // A ring.
+  int64_t line_count;
+  int64_t line_bytes;
+  std::byte* flat;  // A row of outputs at stride 1.
+};
+
+absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stage,
+                                                    const Course& course, Signs signs) {
+  DepthwiseStage packed(Packing(stage, ActiveMachine(), signs), course);
+  Packing& packing = packed.packing_;
+  const int64_t channels = stage.output_channels;
+  const int64_t lanes = packing.lanes();
+  packed.channels_ = channels;
+  const bool flat = packed.is_flat();
+  const int64_t stride = course.stride_x / std::gcd(course.stride_x, course.dilation_x);
+  packed.kernel_ =
+      flat ? AnyFilter(packing.form()) : ChooseFilter(packing.form(), course.columns, stride);
+
+  const int64_t vectors = flat ? channels : CeilDivide(channels, lanes);
+  const int64_t block_bytes = packed.TapsOffset(packed.LineSpacing());
+  WEFT_RETURN_IF_ERROR(packing.Allocate(vectors, block_bytes));
+  for (int64_t index = 0; index < vectors * lanes; ++index) {
+    const int64_t vector = index / lanes;
+    const int64_t lane = index % lanes;
+    const int64_t channel =
+        flat ? (vector + lane) % channels : std::min(vector * lanes, channels - lanes) + lane;
+    const int64_t start = vector * block_bytes + lane * kLaneBytes;
+    packing.SetHeader(stage, channel, vector, start, packing.vector_bytes());
+    for (int64_t first_row = 0; first_row < packed.LineSpacing(); ++first_row) {
+      for (int64_t tap = 0; tap < course.rows * course.columns; ++tap) {
+        const int64_t ky = tap / course.columns;
+        const int64_t kx = tap % course.columns;
+        const int64_t line = (first_row + ky) / packed.RowsPerLine();
+        packing.SetWeight(stage, stage.WeightIndex(ky, kx, 0, channel),
+                          start + packed.TapsOffset(first_row) +
+                              (line * course.columns + kx) * packing.vector_bytes(),
+                          (first_row + ky) % packed.RowsPerLine());
+      }
+    }
+  }
+  return packed;
+}
+
+// Where in a vector's block the taps start for outputs that start on this row of a line.
+int64_t DepthwiseStage::TapsOffset(int64_t row) const {
+  int64_t vectors = packing_.form() == Form::kFloat ? kBias + 1 : kScale + 1;
+  for (int64_t earlier = 0; earlier < row; ++earlier)
+    vectors += LinesRead(earlier) * course_.columns;
+  return vectors * packing_.vector_bytes();
+}
+
+int64_t DepthwiseStage::ChunkColumns(int64_t columns) const {
+  const int64_t output_bytes = std::min(channels_, kChunkChannels) * kLaneBytes * course_.stride_x;
+  return std::min(columns, RoundUp(kLineBytes / output_bytes + 1, 8));
+}
+
+DepthwiseStage::Buffers DepthwiseStage::LayOut(Arena& arena, int64_t columns) const {
+  Buffers buffers{};
+  buffers.rows = arena.Take<const std::byte*>(course_.rows);
+  if (!uses_lines()) return buffers;
+  const int64_t lanes = course_.ReachX(ChunkColumns(columns)) * std::min(channels_, kChunkChannels);
+  buffers.line_count = (LinesRead(LineSpacing() - 1) - 1) * RowsPerLine() / LineSpacing() + 1;
+  // A flat line that is shorter than a vector is read as if it were one.
+  buffers.line_bytes = RoundUp((lanes + packing_.lanes()) * kLaneBytes, kAlignment);
+  buffers.lines = arena.Take(buffers.line_count * buffers.line_bytes);
+  buffers.flat = arena.Take(is_flat() ? buffers.line_bytes : 0);
+  return buffers;
+}
+
+int64_t DepthwiseStage::ScratchBytes(int64_t columns) const {
+  Arena arena;
+  LayOut(arena, columns);
+  return arena.used();
+}
+
+void DepthwiseStage::Run(const Neighbourhood& input, const Map& output, std::byte* scratch) const {
+  Arena arena(scratch);
+  const Buffers buffers = LayOut(arena, output.width);
+  if (!uses_lines()) return RunInPlace(input, output, buffers);
+
+  const int64_t lanes = packing_.lanes();
+  const int64_t columns = ChunkColumns(output.width);
+  for (int64_t x = 0; x < output.width; x += columns) {
+    const Map part = output.Crop(x, 0, std::min(columns, output.width - x), output.height);
+    for (int64_t next = 0; next < channels_; next += kChunkChannels) {
+      const int64_t first = std::max<int64_t>(std::min(next, channels_ - lanes), 0);
+      const int64_t count = std::min(next + kChunkChannels, channels_) - first;
+      RunOnLines({input.rows.Channels(first, count), input.height, input.top,
+                  input.left + x * course_.stride_x},
+                 part.Channels(first, count), next / lanes, buffers);
+    }
+  }
+  packing_.ApplyTable(output);
+}
+
+FilterArgs DepthwiseStage::ArgsFor(int64_t first_vector, const Buffers& buffers) const {
+  FilterArgs args{};
+  args.rows = buffers.rows;
+  args.taps = course_.columns;
+  args.block_bytes = TapsOffset(LineSpacing());
+  args.weights = packing_.weights() + first_vector * args.block_bytes;
+  args.needs_integers = packing_.needs_integers() + first_vector;
+  args.epilogue = packing_.epilogue();
+  return args;
+}
+
+void DepthwiseStage::RunInPlace(const Neighbourhood& input, const Map& output,
+                                const Buffers& buffers) const {
+  FilterArgs args = ArgsFor(0, buffers);
+  args.column_pitch = input.rows.pixel_stride;
+  args.first_column = input.left;
+  args.columns = input.rows.width;
+  for (int64_t y = 0; y < output.height; ++y) {
+    // Rows of padding are left out, with their taps.
+    const int64_t top = y * course_.stride_y;
+    const int64_t first = std::clamp<int64_t>(-input.top - top, 0, course_.rows);
+    args.row_count = std::clamp(input.height - input.top - top, first, course_.rows) - first;
+    args.taps_offset = TapsOffset(0) + first * course_.columns * packing_.vector_bytes();
+    for (int64_t row = 0; row < args.row_count; ++row)
+      buffers.rows[row] = input.Row(top + first + row);
+    FilterChannels(args, output.Row(y));
+  }
+}
+
+void DepthwiseStage::RunOnLines(const Neighbourhood& input, const Map& output, int64_t first_vector,
+                                const Buffers& buffers) const {
+  FilterArgs args = ArgsFor(first_vector, buffers);
+  args.column_pitch = output.channels * kLaneBytes;
+  args.columns = course_.ReachX(output.width);
+  const int64_t spacing = LineSpacing();
+  const int64_t step = RowsPerLine() / spacing;
+  const int64_t taps_offsets[] = {TapsOffset(0), TapsOffset(1)};
+  const auto line = [&](int64_t index) {
+    return buffers.lines + index % buffers.line_count * buffers.line_bytes;
+  };
+  int64_t filled = 0;
+  for (int64_t y = 0; y < output.height; ++y) {
+    const int64_t first = y * course_.stride_y >> (spacing - 1);
+    const int64_t first_row = y * course_.stride_y - first * spacing;
+    args.row_count = LinesRead(first_row);
+    args.taps_offset = taps_offsets[first_row];
+    for (filled = std::max(filled, first); filled <= first + (args.row_count - 1) * step;
+         ++filled) {
+      FillLine(input, filled * spacing,
+               Map::Packed(line(filled), args.columns, 1, output.channels, kLaneBytes,
+                           args.column_pitch));
+    }
+    for (int64_t row = 0; row < args.row_count; ++row) buffers.rows[row] = line(first + row * step);
+    if (is_flat()) {
+      FilterFlat(args, output.Row(y), buffers);
+    } else {
+      FilterChannels(args, output.Row(y));
+    }
+  }
+}
+
+void DepthwiseStage::FillLine(const Neighbourhood& input, int64_t row, const Map& line) const {
+  const int64_t begin = std::clamp<int64_t>(-input.left, 0, line.width);
+  const int64_t end = std::clamp(input.rows.width - input.left, begin, line.width);
+  const int64_t pixel_bytes = input.rows.pixel_bytes();
+  LineSource source{.rows = {}, .padding = packing_.padding(), .flip = packing_.input_flip()};
+  for (int64_t index = 0; index < RowsPerLine() && begin < end; ++index) {
+    const std::byte* const pixels = input.Row(row + index);
+    if (pixels != nullptr)
+      source.rows[index] = pixels + (input.left + begin) * input.rows.pixel_stride;
+  }
+  Interleave({nullptr, input.rows.pixel_stride, line.At(begin, 0), line.pixel_stride, end - begin,
+              pixel_bytes},
+             source, packing_.form(), begin, line.width - end);
+}
+
+// A dilated row is several undilated ones, dealt out in turn.
+void DepthwiseStage::FilterChannels(FilterArgs args, const Map& output) const {
+  const int64_t dilation = course_.dilation_x;
+  args.channels = output.channels;
+  args.stride = course_.stride_x;
+  args.step = args.stride * args.column_pitch;
+  args.output = output.data;
+  args.output_pitch = output.pixel_stride;
+  args.outputs = output.width;
+  if (dilation == 1) return kernel_(args);
+
+  const int64_t period = dilation / std::gcd(course_.stride_x, dilation);
+  for (int64_t phase = 0; phase < std::min(period, output.width); ++phase) {
+    FilterArgs part = args;
+    const int64_t left = args.first_column + phase * course_.stride_x;
+    part.first_column = FloorDivide(left, dilation);
+    const int64_t skipped = left - part.first_column * dilation;
+    part.offset = skipped * args.column_pitch;
+    part.columns = CeilDivide(args.columns - skipped, dilation);
+    part.column_pitch *= dilation;
+    part.stride = course_.stride_x * period / dilation;
+    part.step *= period;
+    part.output = output.At(phase, 0);
+    part.output_pitch *= period;
+    part.outputs = CeilDivide(output.width - phase, period);
+    kernel_(part);
+  }
+}
+
+// Filters every position, and then picks out those that the stride wants.
+void DepthwiseStage::FilterFlat(FilterArgs args, const Map& output, const Buffers& buffers) const {
+  const int64_t lanes = packing_.lanes();
+  const int64_t size = output.element_size;
+  const int64_t length = std::max(((output.width - 1) * course_.stride_x + 1) * channels_, lanes);
+  const bool direct = output.has_dense_rows() && length == output.width * channels_;
+  // After this many vectors, the next starts at the same channel as the first.
+  const int64_t period = channels_ / std::gcd(channels_, lanes);
+  args.column_pitch *= course_.dilation_x;
+  args.columns = args.taps;
+  args.step = period * packing_.vector_bytes();
+  args.channels = lanes;
+  args.output_pitch = period * lanes * size;
+  const auto filter = [&](int64_t start, int64_t vectors) {
+    FilterArgs part = args;
+    part.offset = start * kLaneBytes;
+    part.weights += start % channels_ * args.block_bytes;
+    part.needs_integers += start % channels_;
+    part.output = (direct ? output.data : buffers.flat) + start * size;
+    part.outputs = vectors;
+    kernel_(part);
+  };
+  for (int64_t vector = 0; vector < period; ++vector) {
+    filter(vector * lanes, CeilDivide(length / lanes - vector, period));
+  }
+  if (length % lanes != 0) filter(length - lanes, 1);
+  if (direct) return;
+  Subsample({buffers.flat, course_.stride_x * output.pixel_bytes(), output.data,
+             output.pixel_stride, output.width, output.pixel_bytes()});
+}
+
+}  // namespace weft::conv

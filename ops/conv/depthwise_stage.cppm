@@ -1,0 +1,70 @@
+// A depthwise convolution, whose input already has as many channels as its output.
+//
+// Floats with a vector's worth of channels are read where they lie. All else goes through *lines*
+// in scratch memory, which hold their padding:
+// - An 8-bit line puts the same element of two or four neighbouring rows in each lane, so that one
+//   instruction takes that many taps. Lines start at every second row, and there are weights for
+//   outputs that start on a line's first row and on its second.
+// - With fewer channels than lanes a line is filtered as a flat array, a vector taking several
+//   pixels, and there are weights for a vector that starts at each channel.
+module;
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "ops/conv/simd/filter.h"
+
+export module weft.ops.conv.depthwise_stage;
+
+export import weft.ops.conv.packing;
+
+export namespace weft::conv {
+
+class DepthwiseStage {
+ public:
+  static absl::StatusOr<DepthwiseStage> Pack(const ConvolutionStage& stage, const Course& course,
+                                             Signs signs);
+
+  inline int64_t channels() const { return channels_; }
+  inline bool is_flat() const { return channels_ < packing_.lanes(); }
+  // Lines are shared by neighbouring output rows, so a run should be given several.
+  inline bool uses_lines() const { return is_flat() || packing_.form() != Form::kFloat; }
+
+  // For outputs up to this wide.
+  int64_t ScratchBytes(int64_t columns) const;
+
+  // The output is interleaved.
+  void Run(const Neighbourhood& input, const Map& output, std::byte* scratch) const;
+
+ private:
+  struct Buffers;
+
+  inline DepthwiseStage(Packing packing, const Course& course)
+      : packing_(std::move(packing)), course_(course) {}
+
+  inline int64_t RowsPerLine() const { return ValuesPerLane(packing_.form()); }
+  inline int64_t LineSpacing() const { return packing_.form() == Form::kFloat ? 1 : 2; }
+  // The lines read by an output that starts on this row of a line.
+  inline int64_t LinesRead(int64_t row) const {
+    return CeilDivide(row + course_.rows, RowsPerLine());
+  }
+  int64_t TapsOffset(int64_t row) const;
+  int64_t ChunkColumns(int64_t columns) const;
+  Buffers LayOut(Arena& arena, int64_t columns) const;
+
+  FilterArgs ArgsFor(int64_t first_vector, const Buffers& buffers) const;
+  void RunInPlace(const Neighbourhood& input, const Map& output, const Buffers& buffers) const;
+  void RunOnLines(const Neighbourhood& input, const Map& output, int64_t first_vector,
+                  const Buffers& buffers) const;
+  void FillLine(const Neighbourhood& input, int64_t row, const Map& line) const;
+  void FilterChannels(FilterArgs args, const Map& output) const;
+  void FilterFlat(FilterArgs args, const Map& output, const Buffers& buffers) const;
+
+  Packing packing_;
+  Course course_;
+  FilterKernel kernel_ = nullptr;
+  int64_t channels_ = 0;
+};
+
+}  // namespace weft::conv

@@ -1,0 +1,110 @@
+module;
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <vector>
+
+#include "ops/conv/simd/arithmetic.h"
+#include "ops/conv/simd/move.h"
+#include "tensor/status_macros.h"
+
+module weft.ops.conv.packing;
+
+namespace weft::conv {
+namespace {
+
+// Inverting this bit turns a signed byte into the unsigned one 128 higher, and back.
+constexpr int8_t FlipBetween(bool is_signed, bool wanted) { return is_signed != wanted ? -128 : 0; }
+
+// Whether a fused multiply-add follows the rounding rule for every sum up to `bound`. A sum too
+// long for a float does no harm if its product saturates the output anyway.
+bool FloatsAreExact(double bound, double scale) {
+  return bound * scale < 0x1p22 && (bound <= 0x1p24 || scale >= 0x1p-15);
+}
+
+template <class T>
+void Put(std::byte* to, T value) {
+  std::memcpy(to, &value, sizeof(value));
+}
+
+}  // namespace
+
+Packing::Packing(const ConvolutionStage& stage, const Machine& machine, Signs signs)
+    : lanes_(machine.lanes),
+      epilogue_{stage.activation.min, stage.activation.max, stage.activation.hard_swish} {
+  const IntegerStage& integer = stage.integer;
+  if (integer.weights.empty()) return;
+  const auto [least, most] = std::ranges::minmax(integer.weights);
+  form_ = machine.has_quads && least >= -128 && most <= 127 ? Form::kQuads : Form::kPairs;
+
+  const auto as_signed = [&](int32_t value) {
+    return static_cast<int8_t>(signs.layer ? value : value - 128);
+  };
+  epilogue_.zero = as_signed(integer.output_zero);
+  epilogue_.low = as_signed(integer.min);
+  epilogue_.high = as_signed(integer.max);
+  epilogue_.flip = FlipBetween(true, signs.output);
+  epilogue_.residual_zero = as_signed(integer.residual_zero);
+  input_flip_ = FlipBetween(signs.input, kSignedInputs);
+  input_zero_ = as_signed(integer.input_zero) + (kSignedInputs ? 0 : 128);
+  padding_ = static_cast<std::byte>(input_zero_ ^ input_flip_);
+
+  const auto stored = static_cast<uint8_t>(FlipBetween(signs.layer, signs.output));
+  for (size_t index = 0; index < integer.table.size(); ++index) {
+    table_.push_back(integer.table[index ^ stored] ^ stored);
+  }
+}
+
+absl::Status Packing::Allocate(int64_t vectors, int64_t bytes_each) {
+  WEFT_ASSIGN_OR_RETURN(weights_, AlignedBytes::Allocate(vectors * bytes_each));
+  needs_integers_.resize(vectors);
+  return absl::OkStatus();
+}
+
+void Packing::SetHeader(const ConvolutionStage& stage, int64_t channel, int64_t vector,
+                        int64_t offset, int64_t row_bytes) {
+  std::byte* const lane = weights_.data() + offset;
+  if (form_ == Form::kFloat) return Put(lane, stage.bias[channel]);
+
+  // The kernels multiply inputs without taking off their zero point, so the bias does that. Their
+  // partial sums may wrap; the whole one cannot.
+  const IntegerStage& integer = stage.integer;
+  int64_t bias = integer.bias[channel];
+  for (int64_t index = channel; index < std::ssize(integer.weights);
+       index += stage.output_channels) {
+    bias -= input_zero_ * integer.weights[index];
+  }
+  Put(lane + kBias * row_bytes, static_cast<int32_t>(bias));
+  Put(lane + kScale * row_bytes, integer.scales[channel]);
+  bool exact = FloatsAreExact(integer.bounds[channel], integer.scales[channel]);
+  if (!integer.residual_scales.empty()) {
+    Put(lane + kResidualScale * row_bytes, integer.residual_scales[channel]);
+    exact = exact && FloatsAreExact(255, integer.residual_scales[channel]);
+  }
+  if (!exact) needs_integers_[vector] = 1;
+}
+
+void Packing::SetWeight(const ConvolutionStage& stage, int64_t index, int64_t offset,
+                        int64_t slot) {
+  std::byte* const lane = weights_.data() + offset;
+  switch (form_) {
+    case Form::kFloat:
+      return Put(lane, stage.weights[index]);
+    case Form::kPairs:
+      return Put(lane + 2 * slot, stage.integer.weights[index]);
+    case Form::kQuads:
+      return Put(lane + slot, static_cast<int8_t>(stage.integer.weights[index]));
+  }
+}
+
+void Packing::ApplyTable(const Map& output) const {
+  if (table_.empty()) return;
+  const auto apply = [&](const Map& line) {
+    LookUp({nullptr, 0, line.data, line.pixel_stride, line.width, line.channels}, table_.data());
+  };
+  ForEachLine(apply, output);
+}
+
+}  // namespace weft::conv

@@ -1,0 +1,211 @@
+// The multiply-add of each Form, and the way from sums to outputs. Compiled once for each target.
+#if defined(WEFT_OPS_CONV_SIMD_ARITHMETIC_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef WEFT_OPS_CONV_SIMD_ARITHMETIC_INL_H_
+#undef WEFT_OPS_CONV_SIMD_ARITHMETIC_INL_H_
+#else
+#define WEFT_OPS_CONV_SIMD_ARITHMETIC_INL_H_
+#endif
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "hwy/highway.h"
+#include "ops/conv/simd/arithmetic.h"
+
+// Tiles live in registers only if every loop over them is unrolled.
+#define WEFT_UNROLL _Pragma("clang loop unroll(full)")
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::conv::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::ScalableTag<float> kF32;
+constexpr hn::ScalableTag<int32_t> kI32;
+constexpr hn::ScalableTag<int16_t> kI16;
+constexpr hn::ScalableTag<int8_t> kI8;
+using Floats = hn::Vec<decltype(kF32)>;
+using Ints = hn::Vec<decltype(kI32)>;
+using Bytes = hn::Vec<decltype(kI8)>;
+
+// An 8-bit input as the kernels multiply it.
+using InputByte = std::conditional_t<kSignedInputs, int8_t, uint8_t>;
+
+constexpr int64_t kLanes = hn::MaxLanes(kF32);
+constexpr int64_t kVectorBytes = kLanes * kLaneBytes;
+constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET <= HWY_AVX3;
+constexpr bool kHasQuads = HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_NEON_BF16;
+
+template <Form kForm>
+using Lane = std::conditional_t<kForm == Form::kFloat, float, int32_t>;
+template <Form kForm>
+using Sums = hn::Vec<hn::ScalableTag<Lane<kForm>>>;
+template <Form kForm>
+constexpr int64_t kOutputBytes = kForm == Form::kFloat ? 4 : 1;
+
+template <Form kForm>
+HWY_INLINE Sums<kForm> LoadLanes(const std::byte* from) {
+  return hn::LoadU(hn::ScalableTag<Lane<kForm>>(), reinterpret_cast<const Lane<kForm>*>(from));
+}
+
+template <Form kForm>
+HWY_INLINE Sums<kForm> BroadcastLane(const std::byte* from) {
+  Lane<kForm> lane;
+  hwy::CopyBytes<kLaneBytes>(from, &lane);
+  return hn::Set(hn::ScalableTag<Lane<kForm>>(), lane);
+}
+
+// A vector of dense pixels with one to four channels, as a vector for each channel.
+template <class D>
+HWY_INLINE void LoadChannels(D tag, const std::byte* pixels, int64_t channels, hn::Vec<D> (&v)[4]) {
+  const auto* from = reinterpret_cast<const hn::TFromD<D>*>(pixels);
+  if (channels == 1) v[0] = hn::LoadU(tag, from);
+  if (channels == 2) hn::LoadInterleaved2(tag, from, v[0], v[1]);
+  if (channels == 3) hn::LoadInterleaved3(tag, from, v[0], v[1], v[2]);
+  if (channels == 4) hn::LoadInterleaved4(tag, from, v[0], v[1], v[2], v[3]);
+}
+
+template <class D>
+HWY_INLINE void StoreChannels(D tag, const hn::Vec<D> (&v)[4], int64_t channels,
+                              std::byte* pixels) {
+  auto* to = reinterpret_cast<hn::TFromD<D>*>(pixels);
+  if (channels == 1) hn::StoreU(v[0], tag, to);
+  if (channels == 2) hn::StoreInterleaved2(v[0], v[1], tag, to);
+  if (channels == 3) hn::StoreInterleaved3(v[0], v[1], v[2], tag, to);
+  if (channels == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], tag, to);
+}
+
+template <Form kForm>
+HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<kForm> sums) {
+  if constexpr (kForm == Form::kFloat) {
+    return hn::MulAdd(inputs, weights, sums);
+  } else if constexpr (kForm == Form::kPairs) {
+    return sums +
+           hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, inputs), hn::BitCast(kI16, weights));
+  } else {
+    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(hn::ScalableTag<InputByte>(), inputs),
+                                      hn::BitCast(kI8, weights), sums);
+  }
+}
+
+// Stops the compiler from regrouping integer sums, which makes it spill a tile that just fits.
+template <class V>
+HWY_INLINE void KeepInRegister([[maybe_unused]] V& vector) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(vector.raw));
+#endif
+}
+
+// weft::Rescaler on each lane, in place.
+HWY_NOINLINE inline void RescaleInIntegers(int32_t* sums, const std::byte* scales) {
+  const auto splat = [](int32_t value) HWY_ATTR { return hn::Set(kI32, value); };
+  const Ints bits = LoadLanes<Form::kPairs>(scales);
+  const Ints shift = splat(125) - hn::ShiftRight<23>(bits);
+  const Ints multiplier = hn::IfThenZeroElse(
+      shift > splat(31), hn::ShiftLeft<7>((bits & splat(0x7fffff)) | splat(0x800000)));
+  const Ints left = hn::Max(splat(1) - shift, splat(0));
+  const Ints right = hn::Clamp(shift, splat(1), splat(31));
+  const Ints limit = splat(INT32_MAX) >> left;
+  const Ints bounded = hn::Clamp(hn::Load(kI32, sums), hn::Not(limit), limit) << left;
+  const Ints high = hn::MulHigh(bounded, multiplier);
+  const auto tie_goes_down = ((bounded * multiplier) | ((high >> right) & splat(1))) == splat(0);
+  const Ints half = (splat(1) << (right - splat(1))) + hn::VecFromMask(kI32, tie_goes_down);
+  hn::Store((high + half) >> right, kI32, sums);
+}
+
+// Replaces sum i by its product with vector `i % kVectors` of `scales`, rounded by the one rule,
+// plus `offset`. Floats give that result unless packing found that the sums need integers.
+template <int kVectors, int kCount>
+HWY_INLINE void Rescale(Ints (&sums)[kCount], const std::byte* scales, bool needs_integers,
+                        int32_t offset) {
+  if (HWY_UNLIKELY(needs_integers || !HWY_NATIVE_FMA)) {
+    HWY_ALIGN int32_t spilled[kCount][kLanes];
+    WEFT_UNROLL for (int i = 0; i < kCount; ++i) hn::Store(sums[i], kI32, spilled[i]);
+    for (int i = 0; i < kCount; ++i)
+      RescaleInIntegers(spilled[i], scales + i % kVectors * kVectorBytes);
+    WEFT_UNROLL for (int i = 0; i < kCount; ++i) {
+      sums[i] = hn::Load(kI32, spilled[i]) + hn::Set(kI32, offset);
+    }
+    return;
+  }
+  // Floats near this one are a whole number apart, and their bits count in step with them.
+  constexpr float kRounder = 0x1.8p23f;
+  const Ints origin = hn::Set(kI32, std::bit_cast<int32_t>(kRounder) - offset);
+  WEFT_UNROLL for (int i = 0; i < kCount; ++i) {
+    const Floats scale = LoadLanes<Form::kFloat>(scales + i % kVectors * kVectorBytes);
+    const Floats rounded = hn::MulAdd(hn::ConvertTo(kF32, sums[i]), scale, hn::Set(kF32, kRounder));
+    sums[i] = hn::BitCast(kI32, rounded) - origin;
+  }
+}
+
+// The outputs for four vectors of rescaled sums, in order.
+HWY_INLINE Bytes Narrow(const Epilogue& epilogue, Ints a, Ints b, Ints c, Ints d) {
+  Bytes bytes =
+      hn::ReorderDemote2To(kI8, hn::ReorderDemote2To(kI16, a, b), hn::ReorderDemote2To(kI16, c, d));
+  if constexpr (kLanes > 4) {
+    // x86 packs within 128-bit blocks; one permutation repairs all three packs.
+    constexpr int kBlocks = kLanes / 4;
+    const Ints lane = hn::Iota(kI32, 0);
+    const Ints order = hn::ShiftLeft<2>(lane & hn::Set(kI32, kBlocks - 1)) +
+                       hn::ShiftRight<std::countr_zero(unsigned{kBlocks})>(lane);
+    bytes = hn::BitCast(
+        kI8, hn::TableLookupLanes(hn::BitCast(kI32, bytes), hn::IndicesFromVec(kI32, order)));
+  }
+  return hn::Clamp(bytes, hn::Set(kI8, epilogue.low), hn::Set(kI8, epilogue.high)) ^
+         hn::Set(kI8, epilogue.flip);
+}
+
+template <int kCount>
+HWY_INLINE void Activate(Floats (&sums)[kCount], const Epilogue& epilogue) {
+  if (HWY_UNLIKELY(epilogue.hard_swish)) {
+    WEFT_UNROLL for (Floats& sum : sums) {
+      const Floats gate = hn::MulAdd(sum, hn::Set(kF32, 1.0f / 6), hn::Set(kF32, 0.5f));
+      sum *= hn::Clamp(gate, hn::Zero(kF32), hn::Set(kF32, 1));
+    }
+  } else {
+    // In this order of operands x86 keeps NaN.
+    WEFT_UNROLL for (Floats& sum : sums) {
+      sum = hn::Min(hn::Set(kF32, epilogue.max), hn::Max(hn::Set(kF32, epilogue.min), sum));
+    }
+  }
+}
+
+// Turns a tile of sums into outputs, and calls `store(i, tag, vector)` with those of each sum.
+template <Form kForm, int kVectors, int kCount>
+HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
+                       const std::byte* scales, bool needs_integers, auto store) {
+  if constexpr (kForm == Form::kFloat) {
+    Activate(sums, epilogue);
+    WEFT_UNROLL for (int i = 0; i < kCount; ++i) store(i, kF32, sums[i]);
+  } else {
+    Rescale<kVectors>(sums, scales, needs_integers, epilogue.zero);
+    const hn::Half<decltype(kI8)> half;
+    const hn::Half<decltype(half)> quarter;
+    WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
+      const auto at = [i](int offset) { return i + offset < kCount ? i + offset : i; };
+      const Bytes bytes = Narrow(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]);
+      const auto lower = hn::LowerHalf(half, bytes);
+      const auto upper = hn::UpperHalf(half, bytes);
+      store(i, quarter, hn::LowerHalf(quarter, lower));
+      if (i + 1 < kCount) store(i + 1, quarter, hn::UpperHalf(quarter, lower));
+      if (i + 2 < kCount) store(i + 2, quarter, hn::LowerHalf(quarter, upper));
+      if (i + 3 < kCount) store(i + 3, quarter, hn::UpperHalf(quarter, upper));
+    }
+  }
+}
+
+// Returns `choose(std::integral_constant<Form, form>())`.
+HWY_INLINE auto WithForm(Form form, auto choose) {
+  if constexpr (kHasQuads) {
+    if (form == Form::kQuads) return choose(std::integral_constant<Form, Form::kQuads>());
+  }
+  if (form == Form::kFloat) return choose(std::integral_constant<Form, Form::kFloat>());
+  return choose(std::integral_constant<Form, Form::kPairs>());
+}
+
+}  // namespace weft::conv::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // WEFT_OPS_CONV_SIMD_ARITHMETIC_INL_H_

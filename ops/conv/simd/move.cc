@@ -1,0 +1,277 @@
+#include "ops/conv/simd/move.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "iterate/hwy_targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/conv/simd/move.cc"
+#include "hwy/foreach_target.h"
+// The headers below must follow that one.
+#include "hwy/contrib/algo/copy-inl.h"
+#include "hwy/highway.h"
+#include "ops/conv/simd/arithmetic-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace weft::conv::HWY_NAMESPACE {
+namespace {
+
+template <class D>
+HWY_INLINE hn::Vec<D> LoadAt(D tag, const std::byte* from) {
+  return hn::LoadU(tag, reinterpret_cast<const hn::TFromD<D>*>(from));
+}
+
+template <class D>
+HWY_INLINE void StoreAt(hn::Vec<D> values, D tag, std::byte* to) {
+  hn::StoreU(values, tag, reinterpret_cast<hn::TFromD<D>*>(to));
+}
+
+// Calls `visit(start)` for pieces of `step` that cover [0, length), the last overlapping the one
+// before it. There must be room for one.
+HWY_INLINE void Cover(int64_t length, int64_t step, auto visit) {
+  _Pragma("nounroll") for (int64_t start = 0; start + step < length; start += step) visit(start);
+  visit(length - step);
+}
+
+// Covers every run with the widest byte vector that fits it, calling `visit(tag, from, to)` with
+// offsets. Each byte makes `growth` bytes of output. Runs that follow one another count as one.
+template <int64_t kWidth = kVectorBytes, int64_t kShrink = 2>
+HWY_INLINE void CoverRuns(Runs runs, int64_t growth, auto visit) {
+  if (runs.from_pitch == runs.length && runs.to_pitch == runs.length * growth) {
+    runs.length *= runs.count;
+    runs.count = 1;
+  }
+  if (runs.length >= kWidth) {
+    _Pragma("nounroll") for (int64_t run = 0; run < runs.count; ++run) {
+      Cover(runs.length, kWidth, [&](int64_t start) HWY_ATTR {
+        visit(hn::FixedTag<InputByte, kWidth>(), run * runs.from_pitch + start,
+              run * runs.to_pitch + start * growth);
+      });
+    }
+  } else if constexpr (kWidth > 1) {
+    CoverRuns<std::max<int64_t>(kWidth / kShrink, 1), kShrink>(runs, growth, visit);
+  }
+}
+
+template <class T>
+void TakeEven(const Runs& runs) {
+  const hn::ScalableTag<T> tag;
+  constexpr int64_t kStep = hn::MaxLanes(tag);
+  int64_t run = 0;
+  for (; run + kStep < runs.count; run += kStep) {
+    const std::byte* from = runs.from + run * runs.from_pitch;
+    StoreAt(hn::ConcatEven(tag, LoadAt(tag, from + kVectorBytes), LoadAt(tag, from)), tag,
+            runs.to + run * runs.to_pitch);
+  }
+  for (; run < runs.count; ++run) {
+    std::memcpy(runs.to + run * runs.to_pitch, runs.from + run * runs.from_pitch, sizeof(T));
+  }
+}
+
+// Transposes in squares of kSide elements, kSquares of them at once.
+template <class T, int kSide, int kSquares>
+void TransposeSquares(const Runs runs, int64_t columns) {
+  const hn::FixedTag<T, kSide * kSquares> tag;
+  const hn::FixedTag<T, kSide> side;
+  const auto square = [&](int64_t row, int64_t column) HWY_ATTR {
+    hn::Vec<decltype(tag)> lines[kSide];
+    WEFT_UNROLL for (int i = 0; i < kSide; ++i) {
+      const std::byte* from = runs.from + (row + i) * runs.from_pitch + column * sizeof(T);
+      if constexpr (kSquares == 1) {
+        lines[i] = LoadAt(side, from);
+      } else {
+        lines[i] =
+            hn::Combine(tag, LoadAt(side, from + kSide * runs.from_pitch), LoadAt(side, from));
+      }
+    }
+    // Each perfect shuffle rotates the bits of an element's (row, column) index by one.
+    WEFT_UNROLL for (int round = 1; round < kSide; round *= 2) {
+      hn::Vec<decltype(tag)> shuffled[kSide];
+      WEFT_UNROLL for (int i = 0; i < kSide / 2; ++i) {
+        shuffled[2 * i] = hn::InterleaveLower(tag, lines[i], lines[i + kSide / 2]);
+        shuffled[2 * i + 1] = hn::InterleaveUpper(tag, lines[i], lines[i + kSide / 2]);
+      }
+      WEFT_UNROLL for (int i = 0; i < kSide; ++i) lines[i] = shuffled[i];
+    }
+    WEFT_UNROLL for (int i = 0; i < kSide; ++i) {
+      StoreAt(lines[i], tag, runs.to + (column + i) * runs.to_pitch + row * sizeof(T));
+    }
+  };
+  // The inner loop goes along the runs whose pitch is longer: those are the ones in main memory.
+  const bool along_input = runs.from_pitch > runs.to_pitch;
+  const int64_t row_steps = (runs.count + kSide * kSquares - 1) / (kSide * kSquares);
+  const int64_t column_steps = (columns + kSide - 1) / kSide;
+  for (int64_t outer = 0; outer < (along_input ? row_steps : column_steps); ++outer) {
+    for (int64_t inner = 0; inner < (along_input ? column_steps : row_steps); ++inner) {
+      square(
+          std::min((along_input ? outer : inner) * kSide * kSquares, runs.count - kSide * kSquares),
+          std::min((along_input ? inner : outer) * kSide, columns - kSide));
+    }
+  }
+}
+
+template <class T>
+void TransposeElements(const Runs runs) {
+  constexpr int64_t kSize = sizeof(T);
+  constexpr int kSide = 16 / kSize;
+  const hn::ScalableTag<T> tag;
+  constexpr int64_t kStep = hn::MaxLanes(tag);
+  const int64_t rows = runs.count;
+  const int64_t columns = runs.length / kSize;
+  hn::Vec<decltype(tag)> planes[4] = {};
+  if (rows <= 4 && columns >= kStep && runs.to_pitch == rows * kSize) {
+    Cover(columns, kStep, [&](int64_t column) HWY_ATTR {
+      WEFT_UNROLL for (int i = 0; i < 4; ++i) {
+        if (i < rows) planes[i] = LoadAt(tag, runs.from + i * runs.from_pitch + column * kSize);
+      }
+      StoreChannels(tag, planes, rows, runs.to + column * runs.to_pitch);
+    });
+  } else if (columns <= 4 && rows >= kStep && runs.from_pitch == runs.length) {
+    Cover(rows, kStep, [&](int64_t row) HWY_ATTR {
+      LoadChannels(tag, runs.from + row * runs.from_pitch, columns, planes);
+      WEFT_UNROLL for (int i = 0; i < 4; ++i) {
+        if (i < columns) StoreAt(planes[i], tag, runs.to + i * runs.to_pitch + row * kSize);
+      }
+    });
+  } else if (std::min(rows, columns) >= kSide) {
+    if constexpr (kVectorBytes >= 32) {
+      if (rows >= 2 * kSide) return TransposeSquares<T, kSide, 2>(runs, columns);
+    }
+    TransposeSquares<T, kSide, 1>(runs, columns);
+  } else if (std::min(rows, columns) >= 4) {
+    TransposeSquares<T, 4, 1>(runs, columns);
+  } else {
+    TransposeSquares<T, 1, 1>(runs, columns);
+  }
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> LoadFlipped(D tag, const std::byte* from, int8_t flip) {
+  return LoadAt(tag, from) ^ hn::Set(tag, static_cast<InputByte>(flip));
+}
+
+HWY_INLINE hn::Vec<hn::ScalableTag<uint8_t>> LookUpVector(
+    const uint8_t* table, hn::Vec<hn::ScalableTag<uint8_t>> indices) {
+  const hn::ScalableTag<uint8_t> tag;
+  // Sixteen entries at a time: an index outside them gets its top bit set, and gives zero.
+  auto result = hn::Zero(tag);
+  WEFT_UNROLL for (int first = 0; first < 256; first += 16) {
+    const auto within = hn::SaturatedAdd(indices, hn::Set(tag, 0x70));
+#if HWY_ARCH_X86
+    result |= hn::TableLookupBytesOr0(hn::LoadDup128(tag, table + first), within);
+#else
+    result |=
+        hn::TableLookupBytesOr0(hn::LoadDup128(tag, table + first), within & hn::Set(tag, 0x8f));
+#endif
+    indices -= hn::Set(tag, 16);
+  }
+  return result;
+}
+
+}  // namespace
+
+void CopyRunsOn(Runs runs) {
+  CoverRuns(runs, 1, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+    StoreAt(LoadAt(tag, runs.from + from), tag, runs.to + to);
+  });
+}
+
+void SubsampleOn(Runs runs) {
+  const bool halves = runs.from_pitch == 2 * runs.length && runs.to_pitch == runs.length;
+  if (halves && runs.length == 4) return TakeEven<uint32_t>(runs);
+  if (halves && runs.length == 1) return TakeEven<uint8_t>(runs);
+  CopyRunsOn(runs);
+}
+
+void TransposeOn(Runs runs, int64_t element_size) {
+  return element_size == 1 ? TransposeElements<uint8_t>(runs) : TransposeElements<uint32_t>(runs);
+}
+
+void EncodeOn(Runs runs, Form form, int8_t flip) {
+  if (form == Form::kQuads) {
+    CoverRuns<kVectorBytes, 4>(runs, 1, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+      StoreAt(LoadFlipped(tag, runs.from + from, flip), tag, runs.to + to);
+    });
+  } else {
+    CoverRuns<kVectorBytes / 2, 4>(runs, 2, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+      const hn::Rebind<int16_t, decltype(tag)> wide;
+      StoreAt(hn::PromoteTo(wide, LoadFlipped(tag, runs.from + from, flip)), wide, runs.to + to);
+    });
+  }
+}
+
+void InterleaveOn(Runs runs, const LineSource& given, Form form, int64_t before, int64_t after) {
+  const LineSource source = given;
+  const auto zero = static_cast<InputByte>(static_cast<int8_t>(source.padding) ^ source.flip);
+  const uint32_t lane = form == Form::kPairs ? static_cast<uint16_t>(zero) * 0x10001u
+                                             : static_cast<uint8_t>(zero) * 0x1010101u;
+  const auto pad = [&](int64_t first, int64_t count) HWY_ATTR {
+    hn::Fill(hn::ScalableTag<uint32_t>(), lane, count * runs.to_pitch / kLaneBytes,
+             reinterpret_cast<uint32_t*>(runs.to + first * runs.to_pitch));
+  };
+  pad(-before, before);
+  pad(runs.count, after);
+
+  const auto load = [=](auto tag, int row, int64_t from) HWY_ATTR {
+    if (HWY_UNLIKELY(source.rows[row] == nullptr)) return hn::Set(tag, zero);
+    return LoadFlipped(tag, source.rows[row] + from, source.flip);
+  };
+  if (form == Form::kFloat) {
+    runs.from = source.rows[0];
+    return runs.from != nullptr ? CopyRunsOn(runs) : pad(0, runs.count);
+  }
+  if (form == Form::kPairs) {
+    CoverRuns<kVectorBytes / 2>(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+      const hn::Rebind<int16_t, decltype(tag)> wide;
+      hn::StoreInterleaved2(hn::PromoteTo(wide, load(tag, 0, from)),
+                            hn::PromoteTo(wide, load(tag, 1, from)), wide,
+                            reinterpret_cast<int16_t*>(runs.to + to));
+    });
+  } else {
+    CoverRuns(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+      hn::StoreInterleaved4(load(tag, 0, from), load(tag, 1, from), load(tag, 2, from),
+                            load(tag, 3, from), tag, reinterpret_cast<InputByte*>(runs.to + to));
+    });
+  }
+}
+
+void LookUpOn(Runs runs, const uint8_t* table) {
+  const hn::ScalableTag<uint8_t> tag;
+  if (runs.to_pitch == runs.length) runs = {nullptr, 0, runs.to, 0, 1, runs.length * runs.count};
+  for (int64_t run = 0; run < runs.count; ++run) {
+    auto* bytes = reinterpret_cast<uint8_t*>(runs.to + run * runs.to_pitch);
+    for (int64_t left = runs.length; left > 0; left -= kVectorBytes, bytes += kVectorBytes) {
+      hn::StoreN(LookUpVector(table, hn::LoadN(tag, bytes, left)), tag, bytes, left);
+    }
+  }
+}
+
+}  // namespace weft::conv::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace weft::conv {
+
+HWY_EXPORT(CopyRunsOn);
+HWY_EXPORT(SubsampleOn);
+HWY_EXPORT(TransposeOn);
+HWY_EXPORT(EncodeOn);
+HWY_EXPORT(InterleaveOn);
+HWY_EXPORT(LookUpOn);
+
+void CopyRuns(Runs runs) { HWY_DYNAMIC_DISPATCH(CopyRunsOn)(runs); }
+void Subsample(Runs runs) { HWY_DYNAMIC_DISPATCH(SubsampleOn)(runs); }
+void Transpose(Runs runs, int64_t element_size) {
+  HWY_DYNAMIC_DISPATCH(TransposeOn)(runs, element_size);
+}
+void Encode(Runs runs, Form form, int8_t flip) { HWY_DYNAMIC_DISPATCH(EncodeOn)(runs, form, flip); }
+void Interleave(Runs runs, const LineSource& source, Form form, int64_t before, int64_t after) {
+  HWY_DYNAMIC_DISPATCH(InterleaveOn)(runs, source, form, before, after);
+}
+void LookUp(Runs runs, const uint8_t* table) { HWY_DYNAMIC_DISPATCH(LookUpOn)(runs, table); }
+
+}  // namespace weft::conv
+#endif

@@ -1,0 +1,50 @@
+#ifndef WEFT_OPS_CONV_SIMD_MOVE_H_
+#define WEFT_OPS_CONV_SIMD_MOVE_H_
+
+// Rearranges values on their way to and from the arithmetic kernels.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "ops/conv/simd/arithmetic.h"
+
+namespace weft::conv {
+
+// `count` runs of `length` bytes, and where each goes. Nothing between the runs is touched.
+struct Runs {
+  const std::byte* from;
+  int64_t from_pitch;
+  std::byte* to;
+  int64_t to_pitch;
+  int64_t count;
+  int64_t length;
+};
+
+void CopyRuns(Runs runs);
+
+// The same, but faster for being allowed to read what lies between the runs.
+void Subsample(Runs runs);
+
+// Element i of run r becomes element r of output run i. An element is 1 or 4 bytes.
+void Transpose(Runs runs, int64_t element_size);
+
+// Turns each stored byte into one value of an 8-bit form, first inverting the bits of `flip`.
+void Encode(Runs runs, Form form, int8_t flip);
+
+// The rows that go into one line. Those that are null hold `padding` throughout.
+struct LineSource {
+  const std::byte* rows[4];
+  std::byte padding;
+  int8_t flip;
+};
+
+// Makes each lane of a line out of the elements at that place in ValuesPerLane(form) rows, which
+// stand in for `runs.from`. It adds `before` and `after` runs of padding round the output.
+void Interleave(Runs runs, const LineSource& source, Form form, int64_t before, int64_t after);
+
+// Replaces each byte of the output runs by its entry in a table of 256.
+void LookUp(Runs runs, const uint8_t* table);
+
+}  // namespace weft::conv
+
+#endif  // WEFT_OPS_CONV_SIMD_MOVE_H_
