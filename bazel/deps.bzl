@@ -54,7 +54,7 @@ def weft_development_dependencies():
         name = "onednn",
         headers = ["oneapi"],
         prefix_variable = "WEFT_PEERS",
-        targets = {":onednn": ["-ldnnl"]},
+        targets = {":onednn": ["-ldnnl", "-lgomp"]},
     )
     prefix_repository(
         name = "opencv",

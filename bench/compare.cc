@@ -29,6 +29,7 @@ ABSL_FLAG(int, threads, 0, "Threads for weft and its peers alike; by default, on
 ABSL_FLAG(std::string, json, "", "A file to write the rows to.");
 ABSL_FLAG(std::vector<std::string>, sizes, {}, "WxH,WxH,... in place of the suite's image sizes.");
 ABSL_FLAG(std::string, filter, "", "Run only the cases that this POSIX extended regex finds.");
+ABSL_FLAG(std::string, isa, "", "An instruction set to hold weft to; AVX2 also holds oneDNN.");
 ABSL_FLAG(int, row_ms, 30, "Milliseconds to time each row for. More give steadier figures.");
 
 namespace weft::bench {
@@ -63,6 +64,15 @@ absl::StatusOr<std::map<std::string, Suite::Function>> ChooseSuites(const std::s
   return absl::InvalidArgumentError(message);
 }
 
+absl::Status ChooseIsa(const std::string& name) {
+  if (name.empty()) return absl::OkStatus();
+  for (const Isa isa : SupportedIsas()) {
+    if (ToString(isa) == name) return ForceIsa(isa);
+  }
+  return absl::InvalidArgumentError(absl::StrCat("--isa is \"", name, "\"; this machine has ",
+                                                 absl::StrJoin(SupportedIsas(), ", ")));
+}
+
 absl::Status WriteJson(const std::vector<Row>& rows, std::string path) {
   // `bazel run` starts the program in another folder than the user's.
   const char* const folder = std::getenv("BUILD_WORKING_DIRECTORY");
@@ -80,6 +90,7 @@ absl::Status WriteJson(const std::vector<Row>& rows, std::string path) {
 
 absl::Status RunSuites() {
   WEFT_ASSIGN_OR_RETURN(const auto suites, ChooseSuites(absl::GetFlag(FLAGS_suite)));
+  WEFT_RETURN_IF_ERROR(ChooseIsa(absl::GetFlag(FLAGS_isa)));
   Options options;
   WEFT_ASSIGN_OR_RETURN(options.sizes, ParseSizes(absl::GetFlag(FLAGS_sizes)));
   options.row_seconds = absl::GetFlag(FLAGS_row_ms) * 1e-3;
