@@ -15,19 +15,26 @@ export namespace weft {
 // border starts beyond the accessor's margin, if it has one. An undefined border reads as a
 // constant one. The other coordinates must be in range.
 template <ReadableAccessor A>
-constexpr ValueOf<A> ElementAt(const A& accessor, Coordinates at, const Border& border) {
+[[gnu::always_inline]] constexpr ValueOf<A> ElementAt(const A& accessor, const Coordinates& at,
+                                                      const Border& border) {
+  const Layout layout = LayoutOf(accessor);
   const Shape shape = accessor.shape();
   const Padding margin = MarginOf(accessor);
-  const auto resolve = [&](int axis, int64_t before, int64_t after) {
+  const auto resolve = [&](int64_t& position, int64_t before, int64_t extent, int64_t after) {
+    if (position >= -before && position < extent + after) [[likely]]
+      return true;
     int64_t from_edge = 0;
-    if (__builtin_add_overflow(at[axis], before, &from_edge)) from_edge = INT64_MAX;
-    const int64_t index = BorderIndex(border.mode, from_edge, before + shape[axis] + after);
-    at[axis] = index - before;
+    if (__builtin_add_overflow(position, before, &from_edge)) from_edge = INT64_MAX;
+    const int64_t index = BorderIndex(border.mode, from_edge, before + extent + after);
+    position = index - before;
     return index != kNoElement;
   };
-  const LayoutAxes axes = AxesOf(LayoutOf(accessor));
-  if (resolve(axes.x, margin.left, margin.right) && resolve(axes.y, margin.top, margin.bottom)) {
-    return accessor[at];
+  // In planar order the spatial axes have fixed numbers, and so can stay in registers.
+  Coordinates planar = Relaid(at, layout, Layout::kNchw);
+  const Coordinates size = Relaid(Coordinates{shape[0], shape[1], shape[2]}, layout, Layout::kNchw);
+  if (resolve(planar[0], margin.left, size[0], margin.right) &&
+      resolve(planar[1], margin.top, size[1], margin.bottom)) {
+    return accessor[Relaid(planar, Layout::kNchw, layout)];
   }
   if constexpr (Element<ValueOf<A>>) {
     return ConvertElement<ValueOf<A>>(border.value);

@@ -5,6 +5,7 @@ export import weft.iterate.copy;
 export import weft.iterate.executor;
 export import weft.iterate.isa;
 export import weft.iterate.loop;
+export import weft.iterate.quantize;
 export import weft.iterate.reduce;
 export import weft.iterate.scratch;
 export import weft.iterate.transform;

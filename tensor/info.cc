@@ -25,6 +25,13 @@ absl::Status CheckFixedPoint(DataType type, int position) {
                                                  "; expected 0 to ", most, " for type ", type));
 }
 
+absl::Status CheckWidth(Format format, const Shape& shape) {
+  const bool in_pairs = format == Format::kYuyv422 || format == Format::kUyvy422;
+  if (!in_pairs || shape[0] % 2 == 0) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(
+      "shape is ", shape, "; expected an even width, as ", format, " stores pixels in pairs"));
+}
+
 }  // namespace
 
 absl::Status TensorInfo::CheckElements() const {
@@ -38,6 +45,7 @@ absl::Status TensorInfo::CheckElements() const {
         absl::StrCat("channels is ", channels_, " in a ", layout_, " tensor of shape ", shape_,
                      "; expected 1, as such a tensor has no axis to spare for them"));
   }
+  WEFT_RETURN_IF_ERROR(CheckWidth(format_, shape_));
   return CheckFixedPoint(type_, fixed_point_position_);
 }
 
@@ -201,6 +209,7 @@ absl::Status TensorInfo::SetFormat(Format format) {
     return absl::InvalidArgumentError(
         absl::StrCat("format is ", format, ", which has ", traits.planes, " planes; expected 1"));
   }
+  WEFT_RETURN_IF_ERROR(CheckWidth(format, shape_));
   if (type_ == DataType::kUnknown) {
     WEFT_RETURN_IF_ERROR(Resize([&](TensorInfo& info) {
       info.type_ = traits.type;

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <limits>
 #include <numeric>
 #include <random>
@@ -227,6 +228,46 @@ TEST(Transform, ReadsAnOverlappingInputBeforeWriting) {
   EXPECT_EQ(std::ranges::count(values, 0), values.size());
   EXPECT_ERROR(Transform(all, subtract, all, View<int>(values.data(), {2})),
                "input 1 has shape 2 in NCHW; expected 100000 or 1s");
+}
+
+TEST(Transform, TakesAccessorsWithNoMemoryOnEitherSide) {
+  std::mt19937 random(6);
+  for (int round = 0; round < 200; ++round) {
+    const Shape shape = RandomShape(random);
+    Shape thin = Relaid(shape, kNchw, kNhwc);
+    thin.Set(round % 3, 1);
+    Scattered<int32_t> out(shape, kNchw, random);
+    const Scattered<int32_t> in(thin, kNhwc, random);
+    const StridedView<int32_t> wide = *Broadcast(*InLayout(in.view, kNchw), shape);
+    const std::vector<int32_t> expected =
+        out.Expected([&](const Coordinates& at) { return wide[at] - out.view[at]; });
+    const AnyAccessor erased(out.view);
+    ASSERT_OK(Transform(erased, std::minus<>(), AnyAccessor(in.view), erased));
+    ASSERT_TRUE(out.memory == expected) << out.view.geometry() << " from " << in.view.geometry();
+  }
+  std::vector<int> values(50'000);
+  std::iota(values.begin(), values.end(), 0);
+  const View<int> all(values.data(), {values.size()});
+  ASSERT_OK(Copy(AnyAccessor(*Flip(all, 0)), all));
+  EXPECT_TRUE(std::ranges::is_sorted(values, std::greater<>()));
+}
+
+TEST(Quantize, TakesOneScaleOrOneForEachChannel) {
+  const float planar[] = {1, -1, 1, 100};
+  const View<const float> real(planar, {2, 1, 2});
+  int8_t stored[4];
+  const View<int8_t> interleaved(stored, {2, 2, 1}, kNhwc);
+  ASSERT_OK(Quantize(real, Quantization(0.4f, 1), interleaved));
+  EXPECT_THAT(stored, ElementsAre(4, 4, -2, 127));
+  const auto per_channel = Quantization::PerChannel({0.5f, 1}, {0, -10});
+  ASSERT_OK(Quantize(real, per_channel, interleaved));
+  EXPECT_THAT(stored, ElementsAre(2, -9, -2, 90));
+  float back[4];
+  ASSERT_OK(Dequantize(interleaved, per_channel, View<float>(back, {2, 1, 2})));
+  EXPECT_THAT(back, ElementsAre(1, -1, 1, 100));
+  EXPECT_ERROR(Quantize(real, per_channel, interleaved, 2), "each of 1 channels");
+  EXPECT_ERROR(Quantize(real, per_channel, interleaved, 6), "axis is 6");
+  EXPECT_ERROR(Quantize(View<const float>(planar, {1}), per_channel, interleaved), "source has");
 }
 
 TEST(Fill, WritesEachElementAndNothingElse) {
