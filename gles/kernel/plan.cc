@@ -1,0 +1,91 @@
+module;
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "tensor/status_macros.h"
+
+module weft.gles.kernel.plan;
+
+namespace weft::gles::internal {
+namespace {
+
+using Key = std::vector<int64_t>;
+
+struct Plans {
+  Tiling tiling;
+  std::map<Key, Plan> by_key = {};
+  Key key = {};  // Kept for its capacity.
+};
+
+absl::StatusOr<Plans*> PlansOf(const Context& context) {
+  return context.Cached<Plans>(nullptr, 0, [&]() -> absl::StatusOr<Plans> {
+    return Plans{DefaultTiling(context.info())};
+  });
+}
+
+// Everything about the graph that Fuse and Emit look at. Sizes, strides and parameters are not among it.
+void Describe(const kernel::Graph& graph, bool planar, Key& key) {
+  const auto add = [&](auto... values) { (key.push_back(static_cast<int64_t>(values)), ...); };
+  add(graph.images().size(), graph.outputs().size());
+  for (const kernel::ImageNode& image : graph.images()) add(image.stage, planar ? 1 : image.size.channels);
+  for (const kernel::ImageId output : graph.outputs()) add(output);
+  for (const kernel::Stage& stage : graph.stages()) {
+    add(reinterpret_cast<intptr_t>(stage.code));
+    for (size_t slot = 0; const kernel::Operand& operand : graph.operands(stage)) {
+      const kernel::ArgumentKind kind = stage.code->arguments[slot++].kind;
+      if (operand.image == kernel::kNoImage) continue;
+      const bool in_place = graph.ReadsInPlace(operand, 0) && graph.ReadsInPlace(operand, 1);
+      add(operand.image, SelectsBorder(operand.border, kind) && (!in_place || kind == kernel::ArgumentKind::kSamples));
+      if (kind != kernel::ArgumentKind::kTaps) continue;
+      for (int axis = 0; axis < 2; ++axis) {
+        const AxisMap& map = operand.maps[axis];
+        add(graph.ReadsInPlace(operand, axis) | map.is_shift() << 1 | (map.is_shift() && map.offset == 0) << 2 | map.fixed << 3);
+        if (map.fixed) add(map.scale, map.offset, map.divisor);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph, bool planar,
+                                    bool tables_in_buffer) {
+  WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));
+  const Tiling& tiling = plans->tiling;
+  Key& key = plans->key;
+  key = {planar | tables_in_buffer << 1, tiling.block_bytes, tiling.block_rows, tiling.block_operations, tiling.group[0], tiling.group[1]};
+  Describe(graph, planar, key);
+  if (const auto found = plans->by_key.find(key); found != plans->by_key.end()) return &found->second;
+
+  Plan plan{{tiling, context.limits().storage_blocks, context.HasExtension("GL_EXT_gpu_shader5"), planar, tables_in_buffer}, {}};
+  for (Group& group : Fuse(graph, plan.target.storage_blocks - tables_in_buffer)) {
+    Shader shader = Emit(graph, group, plan.target);
+    WEFT_ASSIGN_OR_RETURN(Program program, Program::Compile(context, shader.source));
+    plan.passes.push_back({std::move(group), std::move(shader), std::move(program)});
+  }
+  return &plans->by_key.emplace(key, std::move(plan)).first->second;
+}
+
+absl::Status SetTiling(const Context& context, const Tiling& tiling) {
+  const auto is_power = [](int value, int least, int most) {
+    return value >= least && value <= most && std::has_single_bit(static_cast<unsigned>(value));
+  };
+  if (!is_power(tiling.block_bytes, 4, 16) || !is_power(tiling.block_rows, 1, 32) ||
+      tiling.group[0] < 1 || tiling.group[1] < 1) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "tiling has blocks of ", tiling.block_bytes, " bytes by ", tiling.block_rows, " rows in groups of ",
+        tiling.group[0], "x", tiling.group[1], "; expected 4, 8 or 16 bytes, a power of two up to 32 rows, and a group that is not empty"));
+  }
+  return context.Batch([&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));
+    plans->tiling = tiling;
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace weft::gles::internal

@@ -1,0 +1,30 @@
+// The compiled dispatches of a graph, kept by the context for every graph of the same structure.
+module;
+
+#include <vector>
+
+export module weft.gles.kernel.plan;
+
+export import weft.gles.kernel.emitter;
+export import weft.gles.program;
+
+export namespace weft::gles::internal {
+
+struct Pass {
+  Group group;
+  Shader shader;
+  Program program;
+};
+
+struct Plan {
+  Target target;
+  std::vector<Pass> passes;
+};
+
+// Call it within Context::Batch. The result lasts as long as the context.
+absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph, bool planar,
+                                    bool tables_in_buffer);
+
+absl::Status SetTiling(const Context& context, const Tiling& tiling);
+
+}  // namespace weft::gles::internal

@@ -1,0 +1,126 @@
+// A kernel with its types erased: all that the typed layer hands to the back ends, which are
+// compiled once. The jobs are what the back ends hand back to it.
+module;
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+export module weft.kernel.code;
+
+export import weft.kernel.access;
+export import weft.kernel.reach;
+
+export namespace weft::kernel {
+
+// The most arguments (images, parameters and tables together) and outputs of one kernel.
+inline constexpr int kMaxArguments = 16;
+inline constexpr int kMaxOutputs = 8;
+
+enum class ArgumentKind : uint8_t { kTaps, kSamples, kParameter, kTable };
+
+struct ArgumentSpec {
+  ArgumentKind kind;
+  DataType type;
+  int channels = 0;  // As in Point, which is kTaps with radius 0.
+  std::array<int, 2> radius = {};
+};
+
+struct OutputSpec {
+  DataType type;
+  int channels;  // 0 if it has as many as the inputs.
+};
+
+// A parameter's bits, or a table's elements.
+struct Uniform {
+  const void* elements;
+  uint32_t bits_or_size;
+};
+
+// A whole image, for SIMD code that reads at computed coordinates.
+struct Sampler {
+  const std::byte* origin;
+  // The pixels from `first` to `last` can be read at 32-bit offsets. Axis 0 is x.
+  std::array<int32_t, 2> first;
+  std::array<int32_t, 2> last;
+  std::array<int32_t, 2> stride;
+  int32_t channel_stride;
+  // Reads `count` elements anywhere, through the border.
+  void (*read)(const Sampler& self, int count, const int32_t* x, const int32_t* y,
+               const int32_t* channel, void* elements);
+};
+
+// In row r of a job, tap (dx, dy) of the first element is at rows[r * row_step + dy] + offsets[dx].
+// offsets[0] is 0, and borders are already in place.
+struct TapSource {
+  const std::byte* const* rows;
+  int64_t row_step;
+  const int64_t* offsets;
+};
+
+union RowArgument {
+  TapSource taps;
+  const Sampler* sampler;
+  Uniform uniform;
+};
+
+// Some rows for SIMD code. A row is `count` units long, at least a vector's worth; a unit is a pixel
+// if the kernel reads or writes whole pixels, and an element otherwise. Outputs overlap no input.
+struct RowJob {
+  int64_t rows;
+  int64_t count;
+  std::array<RowArgument, kMaxArguments> arguments;
+  std::array<std::byte* const*, kMaxOutputs> outputs;
+
+  // Only for a kernel that takes a Position. The first two have an entry for each unit.
+  const int32_t* xs;
+  const int32_t* channels;
+  const int32_t* ys;
+  int32_t first_channel;
+  int32_t batch;
+  int32_t width;
+  int32_t height;
+
+  // Only for HandWritten rows: memory that lasts from job to job, and whether the last job that used
+  // it ended on the row before this one's first.
+  std::byte* state;
+  bool resumes;
+};
+
+using RowFunction = void (*)(const RowJob&);
+
+// Replaces a kernel's SIMD form with another algorithm that gives the same result.
+struct HandWritten {
+  RowFunction rows = nullptr;
+  int64_t state_bytes = 0;
+  int64_t state_bytes_per_unit = 0;
+};
+
+// One unit for the scalar form. Elements travel as ToBits.
+struct ScalarJob {
+  // Reads a tap at offset (x, y), or a sample at (x, y).
+  absl::FunctionRef<uint32_t(int argument, int32_t x, int32_t y, int channel)> read;
+  std::span<const Uniform> uniforms;
+  std::array<int32_t, 6> coordinates;  // By Coordinate.
+  uint32_t* results;                   // In the order of Trace::results.
+};
+
+struct SimdCode {
+  RowFunction rows;
+  int lanes;
+};
+
+struct Code {
+  std::span<const ArgumentSpec> arguments;
+  std::span<const OutputSpec> outputs;
+  bool takes_position;
+  bool whole_pixels;
+  // For registers of 16, 32 and 64 bytes.
+  std::array<SimdCode, 3> simd;
+  void (*scalar)(const ScalarJob&);
+  // Traces the kernel on the first call. Its address identifies the kernel for as long as the process lives.
+  const Analysis& (*analysis)();
+};
+
+}  // namespace weft::kernel

@@ -1,0 +1,102 @@
+module;
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+module weft.kernel.cpu.row_copy;
+
+namespace weft::kernel {
+namespace {
+
+// Calls `visit` with a constant for the sizes that are worth it, as a copy of a size that is unknown
+// when compiling is a call.
+template <class Visitor>
+void WithSize(int64_t size, Visitor visit) {
+  const auto known = [&]<int64_t... kSizes>() {
+    return ((size == kSizes && (visit(std::integral_constant<int64_t, kSizes>{}), true)) || ...);
+  };
+  if (!known.template operator()<1, 2, 3, 4, 6, 8, 12, 16>()) visit(size);
+}
+
+// Copies `count` items of `size` bytes in each row, which start at these offsets and steps.
+void CopyItems(const Rows& from, int64_t from_offset, int64_t from_step, const Rows& to,
+               int64_t to_offset, int64_t rows, int64_t count, int64_t size) {
+  WithSize(size, [=](auto bytes) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const std::byte* const source = from.pointers[row] + from_offset;
+      std::byte* const target = to.pointers[row] + to_offset;
+      if (count == 1) {
+        std::memcpy(target, source, bytes);
+        continue;
+      }
+#pragma clang loop vectorize(disable)
+      for (int64_t item = 0; item < count; ++item) {
+        std::memcpy(target + item * to.x, source + item * from_step, bytes);
+      }
+    }
+  });
+}
+
+// `count` pixels to `to_column` onwards, from `from_column` onwards in steps of `step`.
+void CopyPixels(const Rows& from, int64_t from_column, int64_t step, const Rows& to,
+                int64_t to_column, int64_t rows, int64_t count, const PixelFormat& format) {
+  const int64_t source = from.OffsetOf(from_column);
+  const int64_t target = to.OffsetOf(to_column);
+  const int64_t size = format.element_size;
+  if (format.channels > 1 && (from.channel != size || to.channel != size)) {
+    for (int64_t channel = 0; channel < format.channels; ++channel) {
+      CopyItems(from, source + channel * from.channel, step * from.x, to,
+                target + channel * to.channel, rows, count, size);
+    }
+  } else if (step * from.x == format.bytes() && to.x == format.bytes()) {
+    CopyItems(from, source, 0, to, target, rows, 1, count * format.bytes());
+  } else {
+    CopyItems(from, source, step * from.x, to, target, rows, count, format.bytes());
+  }
+}
+
+}  // namespace
+
+void CopyColumns(const Rows& from, const Rows& to, int64_t rows, const Interval& columns,
+                 const PixelFormat& format) {
+  if (columns.empty()) return;
+  CopyPixels(from, columns.first, 1, to, columns.first, rows, columns.size(), format);
+}
+
+void FillElements(std::byte* to, int64_t count, int64_t element_size, uint32_t bits) {
+  if (element_size == 1) std::memset(to, static_cast<int>(bits), count);
+  if (element_size == 2) std::fill_n(reinterpret_cast<uint16_t*>(to), count, bits);
+  if (element_size == 4) std::fill_n(reinterpret_cast<uint32_t*>(to), count, bits);
+}
+
+void ExtendColumns(const Rows& from, const Rows& to, int64_t rows, const Interval& columns,
+                   const Interval& domain, BorderMode mode, uint32_t constant,
+                   const PixelFormat& format) {
+  for (const Interval side : {Interval{columns.first, std::min(columns.last, domain.first - 1)},
+                              Interval{std::max(columns.first, domain.last + 1), columns.last}}) {
+    // A border is made of runs of evenly spaced pixels.
+    for (int64_t column = side.first, count = 0; column <= side.last; column += count) {
+      int64_t source = column;
+      if (!Resolve(mode, domain, source)) {
+        for (int64_t row = 0; row < rows; ++row) {
+          FillElements(to.pointers[row] + to.OffsetOf(column), side.size() * format.channels,
+                       format.element_size, constant);
+        }
+        break;
+      }
+      int64_t step = column + 1;
+      Resolve(mode, domain, step);
+      step -= source;
+      count = side.last - column + 1;
+      if (step > 0) count = std::min(count, (domain.last - source) / step + 1);
+      if (step < 0) count = std::min(count, (source - domain.first) / -step + 1);
+      if (step == 0 && mode != BorderMode::kReplicate) count = 1;
+      CopyPixels(from, source, step, to, column, rows, count, format);
+    }
+  }
+}
+
+}  // namespace weft::kernel

@@ -1,0 +1,188 @@
+// Calls a kernel on lanes, in a row loop that is compiled once for each instruction set.
+module;
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+#include "kernel/inline.h"
+
+export module weft.kernel.simd_site;
+
+export import weft.kernel.lane_memory;
+export import weft.kernel.scalar_site;
+import weft.kernel.cast;
+
+export namespace weft::kernel {
+
+// The lanes from unit `at` of row `row` of a job.
+template <class F>
+struct SimdSite {
+  using Form = F;
+  using Uniform = Scalar;
+  using Offset = Value<int32_t, Scalar>;
+  using Index = Value<int32_t, F>;
+  static constexpr int kLanes = F::kCount;
+
+  template <class T, int kChannels>
+  WEFT_INLINE static auto Load(const void* source) {
+    const auto registers = LoadPixels<T, kLanes, kChannels>(source);
+    std::array<Value<T, F>, kChannels> pixel;
+#pragma unroll
+    for (int channel = 0; channel < kChannels; ++channel) pixel[channel] = {F{}, registers[channel]};
+    return pixel;
+  }
+
+  template <class T, int kChannels>
+  WEFT_INLINE auto Tap(int slot, const Offset& dx, const Offset& dy) const {
+    const TapSource& source = job.arguments[slot].taps;
+    const std::byte* start = source.rows[row * source.row_step + dy.rep()];
+    if (!__builtin_constant_p(dx.rep()) || dx.rep() != 0) start += source.offsets[dx.rep()];
+    return Load<T, kChannels>(start + at * kChannels * sizeof(T));
+  }
+
+  template <class T, int kChannels>
+  WEFT_INLINE auto Sample(int slot, const Index& x, const Index& y) const {
+    const Sampler& image = *job.arguments[slot].sampler;
+    const auto outside =
+        x < image.first[0] || x > image.last[0] || y < image.first[1] || y > image.last[1];
+    const bool inside = __builtin_reduce_or(outside.rep().lanes) == 0;
+    const Index offset = y * image.stride[1] + x * image.stride[0];
+
+    std::array<Value<T, F>, kChannels == 0 ? 1 : kChannels> pixel;
+#pragma unroll
+    for (size_t which = 0; which < pixel.size(); ++which) {
+      const Index channel = kChannels == 0 ? Load<int32_t, 1>(job.channels + at)[0] : Index(which);
+      if (inside) [[likely]] {
+        const Index element = offset + channel * image.channel_stride;
+        pixel[which] = {F{}, Gather<T>(image.origin, element.rep())};
+      } else {
+        const std::array<Index, 3> where = {x, y, channel};
+        const auto* const lanes = reinterpret_cast<const int32_t*>(where.data());
+        Register<T, kLanes> found;
+        image.read(image, kLanes, lanes, lanes + kLanes, lanes + 2 * kLanes, &found);
+        pixel[which] = {F{}, found};
+      }
+    }
+    return pixel;
+  }
+
+  template <class T>
+  WEFT_INLINE Value<T, Scalar> Parameter(int slot) const {
+    return FromBits<T>(job.arguments[slot].uniform.bits_or_size);
+  }
+
+  WEFT_INLINE Offset TableSize(int slot) const { return Parameter<int32_t>(slot); }
+
+  template <class T, size_t kExtent, class I, class G>
+  WEFT_INLINE Value<T, G> Lookup(int slot, const Value<I, G>& index) const {
+    const auto& table = job.arguments[slot].uniform;
+    constexpr bool kAlwaysInside = std::is_unsigned_v<I> && kExtent != std::dynamic_extent &&
+                                   kExtent > std::numeric_limits<I>::max();
+    if constexpr (std::is_same_v<G, Scalar>) {
+      return TableEntry<T>(table, index.rep());
+    } else if constexpr (kAlwaysInside && sizeof(I) == 1 && sizeof(T) == 1 && kLooksUpBytes<F>) {
+      return {F{}, LookUpBytes<T>(table.elements, index.rep())};
+    } else {
+      Index entry = Saturate<int32_t>(index);
+      if constexpr (!kAlwaysInside) entry = Clamp(entry, 0, TableSize(slot) - 1);
+      return {F{}, Gather<T>(table.elements, (entry * sizeof(T)).rep())};
+    }
+  }
+
+  WEFT_INLINE PositionOf<F, Scalar> Position() const {
+    return {.x = Load<int32_t, 1>(job.xs + at)[0],
+            .y = job.ys[row],
+            .channel = Load<int32_t, 1>(job.channels + at)[0] + job.first_channel,
+            .batch = job.batch,
+            .width = job.width,
+            .height = job.height};
+  }
+
+  template <class Output>
+  WEFT_INLINE void Store(const Output& output, std::byte* start) const {
+    using Traits = OutputTraits<Output>;
+    using T = typename Traits::Type;
+    std::array<Register<T, kLanes>, Traits::kChannels == 0 ? 1 : Traits::kChannels> channels;
+#pragma unroll
+    for (size_t channel = 0; channel < channels.size(); ++channel) {
+      channels[channel] = Value<T, F>(Traits::Channel(output, channel)).rep();
+    }
+    StorePixels(channels, start + at * channels.size() * sizeof(T));
+  }
+
+  const RowJob& job;
+  int64_t row;
+  int64_t at;
+};
+
+template <class Signature, class Form, class Outputs>
+struct RowLoop;
+
+template <class Signature, class Form, size_t... kOutput>
+struct RowLoop<Signature, Form, std::index_sequence<kOutput...>> {
+  template <size_t>
+  using Target = std::byte* __restrict;
+
+  // As the outputs alias nothing, pointers and parameters stay in registers across the stores.
+  WEFT_INLINE static void Row(const RowJob& job, int64_t row, Target<kOutput>... targets) {
+    const int64_t last = job.count - Form::kCount;
+    int64_t next = 0;
+#pragma nounroll
+    do {
+      // The last vector overlaps the one before it, so there is no tail.
+      const SimdSite<Form> site{job, row, next < last ? next : last};
+      const auto result = Signature::Call(site);
+      using Result = ResultTraits<std::remove_const_t<decltype(result)>>;
+      (site.Store(Result::template Get<kOutput>(result), targets), ...);
+      next += Form::kCount;
+    } while (next < job.count);
+  }
+
+  WEFT_INLINE static void Rows(const RowJob& job) {
+    for (int64_t row = 0; row < job.rows; ++row) Row(job, row, job.outputs[kOutput][row]...);
+  }
+};
+
+template <class Loop>
+[[gnu::flatten]] void RowsBaseline(const RowJob& job) {
+  Loop::Rows(job);
+}
+
+#if defined(__x86_64__)
+template <class Loop>
+[[gnu::target("avx2,fma,f16c,bmi,bmi2"), gnu::flatten]] void RowsAvx2(const RowJob& job) {
+  Loop::Rows(job);
+}
+
+template <class Loop>
+[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,bmi,bmi2"), gnu::flatten,
+  clang::min_vector_width(512)]] void
+RowsAvx512(const RowJob& job) {
+  Loop::Rows(job);
+}
+#endif
+
+// A kernel's row loops. A vector has one register of `kLaneBytes`-byte elements.
+template <class Signature, size_t kOutputs, int kLaneBytes>
+class SimdForms {
+  template <int kBytes>
+  using Loop =
+      RowLoop<Signature, Lanes<kBytes / kLaneBytes, kBytes>, std::make_index_sequence<kOutputs>>;
+
+ public:
+  static constexpr std::array<SimdCode, 3> kCode = {
+      SimdCode{RowsBaseline<Loop<16>>, 16 / kLaneBytes},
+#if defined(__x86_64__)
+      SimdCode{RowsAvx2<Loop<32>>, 32 / kLaneBytes},
+      SimdCode{RowsAvx512<Loop<64>>, 64 / kLaneBytes},
+#endif
+  };
+};
+
+}  // namespace weft::kernel
