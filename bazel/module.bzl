@@ -17,6 +17,9 @@ def _import_flags(ctx, headers):
         if file.extension == "pcm"
     ]
 
+    # Bazel ignores changes to inputs that the dependency file leaves out, as by default it does these.
+    flags += ["-Xclang", "-module-file-deps"]
+
     # A module and its importers must agree on the standard: the user's if it has modules, or C++20.
     options = ctx.fragments.cpp.copts + ctx.fragments.cpp.cxxopts
     standards = [option[-2:] for option in options if option.startswith("-std=")]
