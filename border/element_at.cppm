@@ -11,6 +11,16 @@ import weft.tensor.data_type;
 
 export namespace weft {
 
+// A constant border's value as a T.
+template <class T>
+constexpr T BorderValue(const Border& border) {
+  if constexpr (Element<T>) {
+    return ConvertElement<T>(border.value);
+  } else {
+    return static_cast<T>(border.value);
+  }
+}
+
 // The element at `at`, which may be any distance outside the accessor on its two spatial axes. The
 // border starts beyond the accessor's margin, if it has one. An undefined border reads as a
 // constant one. The other coordinates must be in range.
@@ -36,11 +46,7 @@ template <ReadableAccessor A>
       resolve(planar[1], margin.top, size[1], margin.bottom)) {
     return accessor[Relaid(planar, Layout::kNchw, layout)];
   }
-  if constexpr (Element<ValueOf<A>>) {
-    return ConvertElement<ValueOf<A>>(border.value);
-  } else {
-    return static_cast<ValueOf<A>>(border.value);
-  }
+  return BorderValue<ValueOf<A>>(border);
 }
 
 }  // namespace weft

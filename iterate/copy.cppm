@@ -6,6 +6,7 @@ module;
 export module weft.iterate.copy;
 
 export import weft.tensor.any_view;
+import weft.iterate.rows.direct;
 import weft.iterate.rows.map;
 import weft.iterate.rows.write;
 import weft.tensor.convert;
@@ -33,11 +34,15 @@ template <ReadableAccessor Source, WritableAccessor Destination>
   requires std::same_as<ValueOf<Source>, ValueOf<Destination>> ||
            (Element<ValueOf<Source>> && Element<ValueOf<Destination>>)
 inline absl::Status Copy(const Source& source, Destination&& destination) {
-  rows::Operand operands[] = {rows::Output(destination), rows::Input(source)};
-  if constexpr (std::same_as<ValueOf<Source>, ValueOf<Destination>>) {
+  using To = ValueOf<Destination>;
+  if constexpr (std::same_as<ValueOf<Source>, To>) {
+    if (rows::CopyDirect(source, destination)) return absl::OkStatus();
+    rows::Operand operands[] = {rows::Output(destination), rows::Input(source)};
     return rows::WriteCopy(operands, nullptr);
   } else {
-    const rows::Loop convert = ConvertRows<ValueOf<Destination>, ValueOf<Source>>;
+    const rows::Loop convert = ConvertRows<To, ValueOf<Source>>;
+    if (rows::RunDirect</*kWrites=*/true>(convert, destination, source)) return absl::OkStatus();
+    rows::Operand operands[] = {rows::Output(destination), rows::Input(source)};
     return rows::WriteCopy(operands, &convert);
   }
 }

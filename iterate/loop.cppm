@@ -3,7 +3,6 @@ module;
 
 #include <concepts>
 #include <cstdint>
-#include <string_view>
 #include <utility>
 
 #include "tensor/status_macros.h"
@@ -22,24 +21,36 @@ absl::Status CheckWindow(const Window& window, const Shape& shape);
 // The geometry of a window's points in `parent`, given that they fit there.
 Geometry SampledGeometry(const Geometry& parent, const Window& window);
 
-// Calls `function(x)` for `count` positions from `start`.
-template <class Function>
-[[gnu::always_inline]] inline void ForEachInRow(int64_t start, int64_t count, int64_t step,
-                                                Function&& function) {
-  // With the step known to be 1, the loop vectorises.
-  if (step == 1) [[likely]] {
-    for (int64_t x = start; x < start + count; ++x) [[clang::always_inline]]
-      function(x);
-  } else {
-    for (int64_t steps = 0; steps < count; ++steps) {
-      [[clang::always_inline]] function(start + steps * step);
-    }
+// Whether CheckWindow would pass, in the usual case. It is quick enough for the smallest loop.
+[[gnu::always_inline]] inline bool PlainlyFits(const Window& window, const Shape& shape) {
+  bool fits = true;
+#pragma unroll
+  for (int axis = 0; axis < kMaxRank; ++axis) {
+    const WindowAxis& span = window[axis];
+    fits &=
+        (span.start >= 0) & (span.start <= span.end) & (span.end <= shape[axis]) & (span.step > 0);
   }
+  return fits;
 }
 
 }  // namespace weft
 
 export namespace weft {
+
+// Calls `function(coordinates)` at the first point of each row of `window`, in order.
+template <std::invocable<const Coordinates&> Function>
+[[gnu::always_inline]] inline void ForEachRow(const Window& window, Function function) {
+  if (window.empty()) return;
+  const int64_t x = window[0].start;
+  const WindowAxis y = window[1];
+  const int64_t height = y.count();
+  for (const Coordinates plane : Window({}, {}, window[2], window[3], window[4], window[5])) {
+    for (int64_t row = 0; row < height; ++row) {
+      const Coordinates at{x, y[row], plane[2], plane[3], plane[4], plane[5]};
+      [[clang::always_inline]] function(at);
+    }
+  }
+}
 
 // Calls `function(coordinates)` at each point of `window`, axis 0 fastest, on the calling thread.
 //
@@ -48,18 +59,19 @@ export namespace weft {
 template <std::invocable<const Coordinates&> Function>
 [[gnu::always_inline]] inline void ForEach(const Window& window, Function function) {
   const WindowAxis x = window[0];
-  const WindowAxis y = window[1];
   const int64_t width = x.count();
-  const int64_t height = y.count();
-  if (width == 0 || height == 0) return;
-  for (const Coordinates plane : Window({}, {}, window[2], window[3], window[4], window[5])) {
-    for (int64_t row = 0; row < height; ++row) {
-      ForEachInRow(x.start, width, x.step, [&](int64_t column) {
-        const Coordinates at{column, y[row], plane[2], plane[3], plane[4], plane[5]};
-        [[clang::always_inline]] function(at);
-      });
+  ForEachRow(window, [&](Coordinates at) {
+    // With the step known to be 1, the loop vectorises.
+    if (x.step == 1) [[likely]] {
+      for (; at[0] < x.end; ++at[0]) [[clang::always_inline]]
+        function(std::as_const(at));
+    } else {
+      for (int64_t steps = 0; steps < width; ++steps) {
+        at[0] = x[steps];
+        [[clang::always_inline]] function(std::as_const(at));
+      }
     }
-  }
+  });
 }
 
 // Calls `function(a[at], b[at], ...)` at each point of `window`, in the same order, once the window
@@ -67,13 +79,17 @@ template <std::invocable<const Coordinates&> Function>
 template <class Function, ReadableAccessor... A>
   requires(sizeof...(A) > 0) &&
           std::invocable<Function&, decltype(std::declval<A&>()[Coordinates{}])...>
-inline absl::Status ForEachElement(const Window& window, Function function, A&&... accessors) {
-  for (const Shape& shape : {Shape(accessors.shape())...}) {
-    WEFT_RETURN_IF_ERROR(CheckWindow(window, shape));
+[[gnu::always_inline]] inline absl::Status ForEachElement(const Window& window, Function function,
+                                                          A&&... accessors) {
+  if (!(PlainlyFits(window, accessors.shape()) && ...)) [[unlikely]] {
+    for (const Shape& shape : {Shape(accessors.shape())...}) {
+      WEFT_RETURN_IF_ERROR(CheckWindow(Window(window), shape));
+    }
   }
-  [&](Held<A&>... held) {
+  const auto walk = [&](Held<A&>... held) {
     ForEach(window, [&](const Coordinates& at) { function(held[at]...); });
-  }(accessors...);
+  };
+  [[clang::always_inline]] walk(accessors...);
   return absl::OkStatus();
 }
 

@@ -13,6 +13,7 @@ export module weft.iterate.reduce;
 
 export import weft.tensor.concepts;
 import weft.iterate.executor;
+import weft.iterate.rows.direct;
 import weft.iterate.rows.map;
 import weft.iterate.rows.walk;
 
@@ -133,8 +134,6 @@ template <ReadableAccessor A, ReadableAccessor B>
   requires std::same_as<ValueOf<A>, ValueOf<B>> && std::equality_comparable<ValueOf<A>>
 bool Equal(const A& a, const B& b) {
   using T = ValueOf<A>;
-  rows::Operand operands[] = {rows::Input(a), rows::Input(b)};
-  if (!rows::Align(operands[1], operands[0], /*broadcast=*/false)) return false;
   std::atomic<bool> equal = true;
   const auto compare = [&](const rows::Plane* planes, int64_t width, int64_t height) {
     for (int64_t y = 0; y < height && equal.load(std::memory_order_relaxed); ++y) {
@@ -151,6 +150,9 @@ bool Equal(const A& a, const B& b) {
       }
     }
   };
+  if (rows::RunDirect</*kWrites=*/false>(compare, a, b)) return equal;
+  rows::Operand operands[] = {rows::Input(a), rows::Input(b)};
+  if (!rows::Align(operands[1], operands[0], /*broadcast=*/false)) return false;
   rows::Walk(operands, /*has_output=*/false).Run(compare);
   return equal;
 }

@@ -11,6 +11,7 @@ module;
 export module weft.iterate.transform;
 
 export import weft.tensor.concepts;
+import weft.iterate.rows.direct;
 import weft.iterate.rows.map;
 import weft.iterate.rows.write;
 
@@ -23,9 +24,10 @@ template <WritableAccessor Destination, class Function, ReadableAccessor... Inpu
            (sizeof...(Inputs) < rows::kMaxOperands)
 inline absl::Status Transform(Destination&& destination, const Function& function,
                               const Inputs&... inputs) {
+  const rows::Map<Function, ValueOf<Destination>, ValueOf<Inputs>...> map{function};
+  if (rows::RunDirect</*kWrites=*/true>(map, destination, inputs...)) return absl::OkStatus();
   rows::Operand operands[] = {rows::Output(destination), rows::Input(inputs)...};
-  return rows::Write(operands,
-                     rows::Map<Function, ValueOf<Destination>, ValueOf<Inputs>...>{function});
+  return rows::Write(operands, map);
 }
 
 // Sets each element of `destination` to `value`. Padding is left alone.

@@ -22,9 +22,11 @@ struct WindowAxis {
 
   // The number of positions.
   constexpr int64_t count() const {
+    return empty() ? 0 : step == 1 ? end - start : (end - start - 1) / step + 1;
+  }
+  constexpr bool empty() const {
     int64_t length = 0;
-    if (step < 1 || end <= start || __builtin_sub_overflow(end, start, &length)) return 0;
-    return step == 1 ? length : (length - 1) / step + 1;
+    return __builtin_sub_overflow(end, start, &length) || length < 1 || step < 1;
   }
 
   // The position after `steps` steps.
@@ -56,11 +58,10 @@ class Window {
   // Every element of a shape or of a region, such as a tensor's valid one.
   static constexpr Window Of(const Shape& shape) { return Of(Region{{}, shape}); }
   static constexpr Window Of(const Region& region) {
-    Window window;
-    for (int axis = 0; axis < kMaxRank; ++axis) {
-      window[axis] = {region.anchor[axis], region.anchor[axis] + region.shape[axis]};
-    }
-    return window;
+    const auto span = [&](int axis) {
+      return WindowAxis{region.anchor[axis], region.anchor[axis] + region.shape[axis]};
+    };
+    return Window(span(0), span(1), span(2), span(3), span(4), span(5));
   }
 
   constexpr const WindowAxis& operator[](int axis) const { return axes_[axis]; }
@@ -78,10 +79,16 @@ class Window {
     return counts;
   }
   constexpr int64_t size() const { return counts().element_count(); }
-  constexpr bool empty() const { return counts().empty(); }
+  [[gnu::always_inline]] constexpr bool empty() const {
+    bool any_empty = false;
+#pragma unroll
+    for (const WindowAxis& axis : axes_) any_empty |= axis.empty();
+    return any_empty;
+  }
 
   // The coordinates reached by so many steps along each axis.
-  constexpr Coordinates PositionOf(Coordinates steps) const {
+  [[gnu::always_inline]] constexpr Coordinates PositionOf(Coordinates steps) const {
+#pragma unroll
     for (int axis = 0; axis < kMaxRank; ++axis) steps[axis] = axes_[axis][steps[axis]];
     return steps;
   }
@@ -114,11 +121,11 @@ class Window {
   // first. One that gets no step, or whose index is out of range, is empty.
   Window Split(int axis, int64_t index, int64_t pieces) const;
 
-  // The windows that keep the first `rank` axes and take one step of each other: rows for rank 1,
-  // planes for rank 2.
-  constexpr SliceRange Slices(int rank) const;
+  // The windows that keep the first `rank` axes and take one position of each other: rows for rank
+  // 1, planes for rank 2.
+  [[gnu::always_inline]] constexpr SliceRange Slices(int rank) const;
 
-  constexpr iterator begin() const;
+  [[gnu::always_inline]] constexpr iterator begin() const;
   constexpr std::default_sentinel_t end() const { return {}; }
 
   friend constexpr bool operator==(const Window&, const Window&) = default;
@@ -127,28 +134,37 @@ class Window {
   WindowAxis axes_[kMaxRank];
 };
 
+// It is written so as to live in registers.
 class Window::iterator {
  public:
   using value_type = Coordinates;
   using difference_type = std::ptrdiff_t;
 
   constexpr iterator() = default;
-  constexpr explicit iterator(const Window& window)
-      : window_(window), at_(window.PositionOf({})), done_(window.empty()) {}
-
-  constexpr Coordinates operator*() const { return at_; }
-
-  constexpr iterator& operator++() {
-    // Unrolled, so that the coordinates stay in registers.
+  [[gnu::always_inline]] constexpr explicit iterator(const Window& window)
+      : window_(window), width_(window[0].count()), done_(window.empty()) {
 #pragma unroll
-    for (int axis = 0; axis < kMaxRank; ++axis) {
-      if (window_[axis].end - at_[axis] > window_[axis].step) [[likely]] {
-        at_[axis] += window_[axis].step;
-        return *this;
-      }
-      at_[axis] = window_[axis].start;
+    for (int axis = 1; axis < kMaxRank; ++axis) row_[axis] = window[axis].start;
+  }
+
+  [[gnu::always_inline]] constexpr Coordinates operator*() const {
+    return {window_[0][column_], row_[1], row_[2], row_[3], row_[4], row_[5]};
+  }
+
+  [[gnu::always_inline]] constexpr iterator& operator++() {
+    if (++column_ != width_) [[likely]]
+      return *this;
+    column_ = 0;
+    if (HasNext(1)) [[likely]] {
+      row_[1] += window_[1].step;
+    } else if (HasNext(2) || HasNext(3) || HasNext(4) || HasNext(5)) [[unlikely]] {
+      iterator copy = *this;
+      copy.NextPlane();
+      row_ = copy.row_;
+      row_[1] = window_[1].start;
+    } else {
+      done_ = true;
     }
-    done_ = true;
     return *this;
   }
   constexpr iterator operator++(int) {
@@ -158,13 +174,26 @@ class Window::iterator {
   }
 
   constexpr bool operator==(const iterator& other) const {
-    return done_ == other.done_ && at_ == other.at_;
+    return done_ == other.done_ && (done_ || **this == *other);
   }
   constexpr bool operator==(std::default_sentinel_t) const { return done_; }
 
  private:
+  [[gnu::always_inline]] constexpr bool HasNext(int axis) const {
+    return window_[axis].end - row_[axis] > window_[axis].step;
+  }
+
+  // Out of line, or the compiler would set up four more nested loops round every small one.
+  [[gnu::noinline]] constexpr void NextPlane() {
+    int axis = 2;
+    for (; !HasNext(axis); ++axis) row_[axis] = window_[axis].start;
+    row_[axis] += window_[axis].step;
+  }
+
   Window window_;
-  Coordinates at_;
+  Coordinates row_;
+  int64_t column_ = 0;
+  int64_t width_ = 0;
   bool done_ = true;
 };
 
@@ -177,23 +206,27 @@ class Window::SliceRange {
     using difference_type = std::ptrdiff_t;
 
     constexpr iterator() = default;
-    constexpr iterator(const Window& window, int rank) : window_(window), rank_(rank) {
+    [[gnu::always_inline]] constexpr iterator(const Window& window, int rank)
+        : window_(window), rank_(rank) {
       Window corners = window;
-      for (int axis = 0; axis < rank && axis < kMaxRank; ++axis) corners[axis] = {};
-      if (!window.empty()) corner_ = corners.begin();
+#pragma unroll
+      for (int axis = 0; axis < kMaxRank; ++axis) {
+        if (axis < rank) corners[axis] = {0, window[axis].empty() ? 0 : 1};
+      }
+      corner_ = Window::iterator(corners);
     }
 
-    constexpr Window operator*() const {
+    [[gnu::always_inline]] constexpr Window operator*() const {
       Window slice = window_;
+#pragma unroll
       for (int axis = 0; axis < kMaxRank; ++axis) {
-        if (axis < rank_) continue;
         const int64_t start = (*corner_)[axis];
-        slice[axis] = {start, start + window_[axis].LengthAt(start), window_[axis].step};
+        if (axis >= rank_) slice[axis] = {start, start + 1};
       }
       return slice;
     }
 
-    constexpr iterator& operator++() {
+    [[gnu::always_inline]] constexpr iterator& operator++() {
       ++corner_;
       return *this;
     }
@@ -212,7 +245,8 @@ class Window::SliceRange {
     int rank_ = 0;
   };
 
-  constexpr SliceRange(const Window& window, int rank) : first_(window, rank) {}
+  [[gnu::always_inline]] constexpr SliceRange(const Window& window, int rank)
+      : first_(window, rank) {}
 
   constexpr iterator begin() const { return first_; }
   constexpr std::default_sentinel_t end() const { return {}; }

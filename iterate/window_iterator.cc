@@ -8,9 +8,8 @@ module weft.iterate.window_iterator;
 
 namespace weft {
 
-absl::StatusOr<WindowIterator> WindowIterator::Create(const Window& window,
-                                                      const Coordinates& first,
-                                                      const Coordinates& last) {
+absl::Status WindowIterator::Refusal(const Window& window, const Coordinates& first,
+                                     const Coordinates& last) {
   WEFT_RETURN_IF_ERROR(window.Validate());
   const Shape counts = window.counts();
   const auto refuse = [&](const auto&... expected) {
@@ -20,16 +19,10 @@ absl::StatusOr<WindowIterator> WindowIterator::Create(const Window& window,
   if (!counts.Contains(first) || !counts.Contains(last)) {
     return refuse("both within the window's ", counts, " steps");
   }
-  if (counts.IndexOf(last) < counts.IndexOf(first)) return refuse("them in that order");
   for (int axis = 3; axis < kMaxRank; ++axis) {
     if (first[axis] != last[axis]) return refuse("them to agree on axis ", axis);
   }
-  WindowIterator iterator;
-  iterator.window_ = window;
-  iterator.first_ = window.PositionOf(first);
-  iterator.last_ = window.PositionOf(last);
-  iterator.last_x_end_ = iterator.last_[0] + window[0].LengthAt(iterator.last_[0]);
-  return iterator;
+  return refuse("them in that order");
 }
 
 absl::Status WindowIterator::SetStep(int axis, int64_t step) {

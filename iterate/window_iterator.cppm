@@ -17,8 +17,21 @@ class WindowIterator {
  public:
   // The run from `first` to `last`, both included, each given as a number of steps along each axis.
   // They must be points of the window, in that order, and agree on axes 3 and up.
-  static absl::StatusOr<WindowIterator> Create(const Window& window, const Coordinates& first,
-                                               const Coordinates& last);
+  [[gnu::always_inline]] static inline absl::StatusOr<WindowIterator> Create(
+      const Window& window, const Coordinates& first, const Coordinates& last) {
+    bool valid = true;
+    bool in_order = true;
+#pragma unroll
+    for (int axis = 0; axis < kMaxRank; ++axis) {
+      const int64_t count = window[axis].count();
+      valid &= first[axis] >= 0 && first[axis] < count && last[axis] >= 0 && last[axis] < count;
+      valid &= axis < 3 || first[axis] == last[axis];
+      if (first[axis] != last[axis]) in_order = first[axis] < last[axis];
+    }
+    // The copies leave the arguments free to stay in registers.
+    if (!valid || !in_order) return Refusal(Window(window), Coordinates(first), Coordinates(last));
+    return WindowIterator(window, window.PositionOf(first), window.PositionOf(last));
+  }
 
   // The coordinates of the two ends.
   inline const Coordinates& start_position() const { return first_; }
@@ -46,7 +59,14 @@ class WindowIterator {
   }
 
  private:
-  WindowIterator() = default;
+  inline WindowIterator(const Window& window, const Coordinates& first, const Coordinates& last)
+      : window_(window),
+        first_(first),
+        last_(last),
+        last_x_end_(last[0] + window[0].LengthAt(last[0])) {}
+
+  static absl::Status Refusal(const Window& window, const Coordinates& first,
+                              const Coordinates& last);
 
   template <class OnNewRowSize, class Visit>
   [[gnu::always_inline]] inline void WalkPlane(int64_t z, OnNewRowSize& on_new_row_size,
@@ -76,7 +96,7 @@ class WindowIterator {
   Window window_;
   Coordinates first_;
   Coordinates last_;
-  int64_t last_x_end_ = 0;
+  int64_t last_x_end_;
 };
 
 }  // namespace weft

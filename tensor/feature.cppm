@@ -1,6 +1,7 @@
 // Access by (channel, row, column), in the same order whatever the layout.
 module;
 
+#include <cassert>
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
@@ -67,13 +68,30 @@ class FeatureReader {
   constexpr value_type operator[](const Coordinates& at) const { return accessor_[at]; }
 
   constexpr value_type at(int64_t batch, int64_t channel, int64_t row, int64_t column) const {
-    return accessor_[FeatureCoordinates(layout_, batch, channel, row, column)];
+    return At(accessor_, batch, channel, row, column);
   }
   constexpr value_type at(int64_t channel, int64_t row, int64_t column) const {
     return at(0, channel, row, column);
   }
 
  protected:
+  template <class B>
+  [[gnu::always_inline]] constexpr decltype(auto) At(B& accessor, int64_t batch, int64_t channel,
+                                                     int64_t row, int64_t column) const {
+    if constexpr (std::same_as<L, Layout> && StridedAccessor<A> &&
+                  std::is_arithmetic_v<value_type>) {
+      // Choosing among strides, not coordinates, is work that leaves the loop. With them counted in
+      // elements, the compiler also adds a vectorised loop for the case that one is 1.
+      assert(CanRead(accessor, FeatureCoordinates(layout_, batch, channel, row, column)));
+      const Strides strides = Relaid(Strides(accessor.strides()), layout_, Layout::kNchw);
+      constexpr int64_t kSize = sizeof(value_type);
+      return accessor.data()[batch * (strides[3] / kSize) + channel * (strides[2] / kSize) +
+                             row * (strides[1] / kSize) + column * (strides[0] / kSize)];
+    } else {
+      return accessor[FeatureCoordinates(layout_, batch, channel, row, column)];
+    }
+  }
+
   A accessor_;
   [[no_unique_address]] L layout_;
 };
@@ -98,7 +116,7 @@ class FeatureWriter : public FeatureReader<A, L> {
   constexpr decltype(auto) operator[](const Coordinates& at) { return this->accessor_[at]; }
 
   constexpr decltype(auto) at(int64_t batch, int64_t channel, int64_t row, int64_t column) {
-    return this->accessor_[FeatureCoordinates(this->layout_, batch, channel, row, column)];
+    return this->At(this->accessor_, batch, channel, row, column);
   }
   constexpr decltype(auto) at(int64_t channel, int64_t row, int64_t column) {
     return at(0, channel, row, column);

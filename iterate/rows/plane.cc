@@ -73,7 +73,7 @@ void CopyPlane(Plane from, Plane to, int64_t width, int64_t height, int64_t size
   if (to.x_stride == size) {
     if (from.x_stride == size) {
       const int64_t bytes = width * size;
-      if (bytes >= 64 && bytes <= kShortRowBytes && height > 1 &&
+      if (bytes >= 32 && bytes <= kShortRowBytes && height > 1 &&
           HWY_DYNAMIC_DISPATCH(CopyShortRows)(from.origin, from.y_stride, to.origin, to.y_stride,
                                               bytes, height)) {
         return;

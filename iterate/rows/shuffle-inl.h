@@ -17,6 +17,9 @@ namespace hn = hwy::HWY_NAMESPACE;
 template <class T>
 struct Rows {
   HWY_INLINE T* operator[](int64_t row) const { return reinterpret_cast<T*>(origin + row * pitch); }
+  HWY_INLINE Rows From(int64_t row, int64_t column) const {
+    return {origin + row * pitch + column * int64_t{sizeof(T)}, pitch};
+  }
 
   std::byte* origin;
   int64_t pitch;
@@ -58,20 +61,19 @@ bool Deinterleave(const T* pixels, Rows<T> planes, int64_t count) {
   });
 }
 
-// Writes a vector to each of 16 bytes' worth of rows, from (x, y) on. Each 16-byte block of the
+// Writes a vector to each of 16 bytes' worth of rows. Each 16-byte block of the
 // vectors holds a square of its own, which rounds of perfect shuffles transpose.
 template <class D, class T>
-HWY_INLINE void TransposeBlock(D d, Rows<T> from, Rows<T> to, int64_t x, int64_t y) {
+HWY_INLINE void TransposeBlock(D d, Rows<T> from, Rows<T> to) {
   constexpr int kSide = 16 / sizeof(T);
   const hn::Full128<T> block;
   hn::Vec<D> v[kSide];
 #pragma unroll
   for (int i = 0; i < kSide; ++i) {
     if constexpr (hn::MaxLanes(d) == kSide) {
-      v[i] = hn::LoadU(d, from[x + i] + y);
+      v[i] = hn::LoadU(d, from[i]);
     } else {
-      v[i] = hn::Combine(d, hn::LoadU(block, from[x + kSide + i] + y),
-                         hn::LoadU(block, from[x + i] + y));
+      v[i] = hn::Combine(d, hn::LoadU(block, from[kSide + i]), hn::LoadU(block, from[i]));
     }
   }
 #pragma unroll
@@ -86,26 +88,65 @@ HWY_INLINE void TransposeBlock(D d, Rows<T> from, Rows<T> to, int64_t x, int64_t
     for (int i = 0; i < kSide; ++i) v[i] = shuffled[i];
   }
 #pragma unroll
-  for (int i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to[y + i] + x);
+  for (int i = 0; i < kSide; ++i) hn::StoreU(v[i], d, to[i]);
 }
 
+// Transposes the blocks that cover `length` elements, down a column of `to` or along a row of it.
+template <class D, class T>
+HWY_NOINLINE void TransposeStrip(D d, Rows<T> from, Rows<T> to, int64_t length, bool down) {
+  const int64_t block = down ? 16 / sizeof(T) : hn::MaxLanes(d);
+  const int64_t from_step = down ? sizeof(T) : from.pitch;
+  const int64_t to_step = down ? to.pitch : sizeof(T);
+  for (int64_t left = length - block;;) {
+    TransposeBlock(d, from, to);
+    if (left == 0) return;
+    const int64_t step = std::min(block, left);
+    left -= step;
+    from.origin += step * from_step;
+    to.origin += step * to_step;
+  }
+}
+
+// One side has few, long rows. Strips take four cache lines from each of those in turn, so the
+// other side is read or written in order.
 template <class D, class T>
 bool TransposeInBlocks(D d, Rows<T> from, Rows<T> to, int64_t width, int64_t height) {
   constexpr int64_t kWidth = hn::MaxLanes(d);
   constexpr int64_t kHeight = 16 / sizeof(T);
+  constexpr int64_t kStripBytes = 256;
   if (width < kWidth || height < kHeight) return false;
-  // A tile uses up whole cache lines on both sides. Tiles follow one another across the narrow
-  // dimension, so that the side whose rows are short is read or written in order.
-  constexpr int64_t kTile = 64 / sizeof(T);
-  const bool tall = height > width;
-  for (int64_t along = 0; along < (tall ? height : width); along += kTile) {
-    for (int64_t across = 0; across < (tall ? width : height); across += kTile) {
-      const int64_t left = tall ? across : along;
-      const int64_t top = tall ? along : across;
-      for (int64_t y = top; y < std::min(top + kTile, height); y += kHeight) {
-        for (int64_t x = left; x < std::min(left + kTile, width); x += kWidth) {
-          TransposeBlock(d, from, to, std::min(x, width - kWidth), std::min(y, height - kHeight));
-        }
+  const bool down = height > width;
+  const int64_t length = down ? height : width;
+  const int64_t breadth = down ? width : height;
+  const int64_t rows = down ? kWidth : kHeight;
+  const int64_t strip = std::min<int64_t>(kStripBytes / sizeof(T), length);
+  const Rows<T> long_rows = down ? from : to;
+
+  // The hardware does not follow so many streams, which matters once they come from memory.
+  const bool prefetch = width * height * int64_t{sizeof(T)} > 2 << 20;
+  // Rows at such a pitch share a set of the cache, and more than 8 would evict one another.
+  const bool buffered = rows > 8 && long_rows.pitch % 2048 == 0 && strip * sizeof(T) == kStripBytes;
+  HWY_ALIGN_MAX std::byte memory[kWidth * kStripBytes];
+  const Rows<T> buffer{memory, kStripBytes};
+  const auto copy = [&](Rows<T> source, Rows<T> destination) HWY_ATTR {
+    for (int64_t row = 0; row < rows; ++row) {
+      hwy::CopyBytes<kStripBytes>(source[row], destination[row]);
+    }
+  };
+
+  for (int64_t next = 0; next < length; next += strip) {
+    const int64_t along = std::min(next, length - strip);
+    for (int64_t row = 0; row < breadth; row += rows) {
+      const int64_t across = std::min(row, breadth - rows);
+      const Rows<T> part = long_rows.From(across, along);
+      const Rows<T> near = buffered ? buffer : part;
+      const Rows<T> other = (down ? to : from).From(along, across);
+      if (buffered && down) copy(part, buffer);
+      TransposeStrip(d, down ? near : other, down ? other : near, strip, down);
+      if (buffered && !down) copy(buffer, part);
+      if (!prefetch || along + 2 * strip > length) continue;
+      for (int64_t line = 0; line < rows * 4; ++line) {
+        __builtin_prefetch(part[line / 4] + strip + line % 4 * (64 / sizeof(T)), 0, 2);
       }
     }
   }

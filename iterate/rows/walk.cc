@@ -15,10 +15,8 @@ import weft.iterate.executor;
 namespace weft::rows {
 namespace {
 
-constexpr int64_t kPieceBytes = 256 << 10;  // Moving less takes no longer than starting a task.
 constexpr int64_t kBufferBytes = 16 << 10;
 constexpr int64_t kCacheLine = 64;
-constexpr int64_t kShortRow = 16;  // In elements. A loop over fewer is mostly its own overhead.
 
 }  // namespace
 

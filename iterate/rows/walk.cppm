@@ -19,6 +19,12 @@ export namespace weft::rows {
 // The most operands of one call, the output included.
 inline constexpr int kMaxOperands = 16;
 
+// Moving fewer bytes than this takes no longer than starting a task.
+inline constexpr int64_t kPieceBytes = 256 << 10;
+
+// A loop over fewer elements than this is mostly its own overhead.
+inline constexpr int64_t kShortRow = 16;
+
 // Works on `height` rows of `width` contiguous elements, in one plane for each operand.
 using Loop = absl::FunctionRef<void(const Plane* planes, int64_t width, int64_t height)>;
 

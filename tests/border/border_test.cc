@@ -165,6 +165,33 @@ TEST(SplitAtEdges, PutsEachPointInThePartThatItBelongsTo) {
   }
 }
 
+TEST(ForEachWithBorder, ReadsWhatElementAtDoesAtEachPointOnce) {
+  Random random;
+  int memory[2 * 9 * 8];
+  std::iota(memory, std::end(memory), 100);
+  for (int round = 0; round < 3000; ++round) {
+    const Border border = kBorders[1 + round % 5];
+    const auto layout = static_cast<Layout>(round % 2);
+    const View<int> parent(memory, FeatureShape{9, 8, 2}.In(layout), layout);
+    const auto input = *CropRect(parent, random.Within(9, 8), Surroundings(random.Below(2)));
+    const Padding reach = random.Frame(4);
+    Window window = Window::Of(input.shape());
+    for (int axis = 0; axis < 3; ++axis) window[axis].step += random.Below(2);
+    std::vector<int> unvisited(input.shape().element_count());
+    for (const Coordinates at : window) ++unvisited[input.shape().IndexOf(at)];
+    int wrong = 0;
+    ForEachWithBorder(window, input, reach, border, [&](const auto& in, const Coordinates& at) {
+      --unvisited[input.shape().IndexOf(at)];
+      for (const Coordinates tap : {FeatureCoordinates(layout, 0, 0, -reach.top, reach.right),
+                                    FeatureCoordinates(layout, 0, 0, reach.bottom, -reach.left)}) {
+        wrong += in[at + tap] != ElementAt(input, at + tap, border);
+      }
+    });
+    ASSERT_EQ(wrong, 0) << input.geometry() << reach << border;
+    ASSERT_EQ(unvisited, std::vector<int>(unvisited.size()));
+  }
+}
+
 TEST(Bordered, WithAFrameCopiesToAPaddedImageEvenInPlace) {
   int values[] = {1, 2, 3, 0, 0, 0};
   const Bordered framed(View<int>(values, {3, 1}), Border::Reflect101(), {.right = 1, .left = 2});

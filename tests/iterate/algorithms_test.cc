@@ -98,18 +98,26 @@ TEST(Copy, WritesEachElementAndNothingElseForAnyStrides) {
   CheckRandomCopies<uint8_t, float>();
 }
 
+template <class T>
+void CheckLayoutRoundTrip(const FeatureShape& size) {
+  ASSERT_OK_AND_ASSIGN(auto planar, Tensor<T>::Create(size.In(kNchw)));
+  ASSERT_OK_AND_ASSIGN(auto back, Tensor<T>::Create(size.In(kNchw)));
+  ASSERT_OK_AND_ASSIGN(auto interleaved, Tensor<T>::Create(size.In(kNhwc), kNhwc));
+  std::generate_n(planar.data(), planar.shape().element_count(), std::minstd_rand());
+  ASSERT_OK(Copy(planar, interleaved));
+  EXPECT_OK(Compare(interleaved, planar)) << size;
+  ASSERT_OK(Copy(interleaved, back));
+  EXPECT_OK(Compare(back, planar)) << size;
+}
+
 TEST(Copy, ChangesLayoutForEveryChannelCountOnAllThreads) {
-  const ScopedExecutor scope(MakeThreadPool(3));
-  for (const int64_t channels : {1, 2, 3, 4, 5, 16, 37}) {
-    const FeatureShape size{.width = 211, .height = 1200 / channels, .channels = channels};
-    ASSERT_OK_AND_ASSIGN(auto planar, Tensor<int32_t>::Create(size.In(kNchw)));
-    ASSERT_OK_AND_ASSIGN(auto back, Tensor<int32_t>::Create(size.In(kNchw)));
-    ASSERT_OK_AND_ASSIGN(auto interleaved, Tensor<int32_t>::Create(size.In(kNhwc), kNhwc));
-    std::iota(planar.data(), planar.data() + planar.shape().element_count(), 1);
-    ASSERT_OK(Copy(planar, interleaved));
-    EXPECT_OK(Compare(interleaved, planar));
-    ASSERT_OK(Copy(interleaved, back));
-    EXPECT_OK(Compare(back, planar));
+  for (const int threads : {1, 3}) {
+    const ScopedExecutor scope(MakeThreadPool(threads));
+    for (const int64_t channels : {1, 2, 3, 4, 5, 16, 37}) {
+      CheckLayoutRoundTrip<uint32_t>({211, 2600 / channels, channels});
+      CheckLayoutRoundTrip<uint16_t>({7, 9, channels});
+      CheckLayoutRoundTrip<uint8_t>({64, 64, channels});
+    }
   }
 }
 
