@@ -140,14 +140,11 @@ absl::Status CopyApart(const AnyView& source, const AnyView& destination) {
   words[2] = Word(items);
 
   const Context& context = source.context();
-  const auto compile = [&] {
-    return Program::Compile(context, absl::StrCat(internal::kPreamble, internal::kFlatLayout,
-                                                  internal::Define("UNIT", nest.unit),
-                                                  internal::Define("GATHER", gather),
-                                                  internal::Define("AXES", nest.count), kCopy));
-  };
-  const uint64_t variant = nest.unit << 8 | nest.count << 1 | gather;
-  WEFT_ASSIGN_OR_RETURN(const Program* program, context.Cached<Program>(&kCopy, variant, compile));
+  WEFT_ASSIGN_OR_RETURN(
+      const Program* program,
+      internal::Specialize(context, &kCopy,
+                           {{"UNIT", nest.unit}, {"GATHER", gather}, {"AXES", nest.count}},
+                           [] { return absl::StrCat(internal::kFlatLayout, kCopy); }));
   const Binding buffers[] = {Reads(source.buffer()), Writes(destination.buffer())};
   return Dispatch(context, *program, buffers, words, internal::FlatGroups(items));
 }

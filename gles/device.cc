@@ -250,9 +250,13 @@ absl::Status Device::Release() {
 }
 
 absl::Status Device::Check(std::string_view action) {
-  switch (const GLenum error = TakeErrors(gl)) {
-    case GL_NO_ERROR:
-      return lost_;
+  const GLenum error = TakeErrors(gl);
+  if (error == GL_NO_ERROR) return lost_;
+  // Any call since the last check may have had no effect.
+  if (program_) program_ = 0;
+  std::ranges::fill(bound_, std::nullopt);
+  std::ranges::fill(barrier_at_, 0);
+  switch (error) {
     case GL_CONTEXT_LOST_KHR:
       return lost_ = Lost();
     case GL_OUT_OF_MEMORY:

@@ -1,26 +1,27 @@
 module;
 
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
 #include <cstring>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "gles/entry_points.h"
+#include "tensor/status_macros.h"
 
 module weft.gles.disk_cache;
 
 import weft.gles.device;
+import weft.tensor.file;
 
 // A file holds the key in full, a Header and the binary.
 namespace weft::gles::internal {
 namespace {
 
-constexpr size_t kMaxFileBytes = 64 << 20;
+constexpr int64_t kMaxFileBytes = 64 << 20;
 
 struct Header {
   uint64_t format;
@@ -43,37 +44,27 @@ std::string PathOf(const Device& device, std::string_view key) {
   return absl::StrCat(device.options.program_cache, "/", absl::Hex(Digest(key)), ".bin");
 }
 
-std::string ReadFile(const std::string& path) {
-  std::string bytes;
-  std::FILE* file = std::fopen(path.c_str(), "rb");
-  if (file == nullptr) return bytes;
-  char block[16384];
-  while (!std::feof(file) && !std::ferror(file) && bytes.size() < kMaxFileBytes) {
-    bytes.append(block, std::fread(block, 1, sizeof(block), file));
-  }
-  std::fclose(file);
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  WEFT_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  std::string bytes(std::min(file.size(), kMaxFileBytes), '\0');
+  WEFT_RETURN_IF_ERROR(file.Read(std::as_writable_bytes(std::span(bytes))));
   return bytes;
 }
 
-// Readers see the old file or the new one, never a part.
-void ReplaceFile(const std::string& path, std::string_view bytes) {
+absl::Status WriteFile(const std::string& path, std::string_view bytes) {
   for (size_t end = path.find('/', 1); end != path.npos; end = path.find('/', end + 1)) {
     mkdir(path.substr(0, end).c_str(), 0700);
   }
-  std::string temporary = path + ".XXXXXX";
-  const int file = mkstemp(temporary.data());
-  if (file < 0) return;
-  const bool written = write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(file) != 0 || !written || std::rename(temporary.c_str(), path.c_str()) != 0) {
-    unlink(temporary.c_str());
-  }
+  WEFT_ASSIGN_OR_RETURN(OutputFile file, OutputFile::Create(path));
+  WEFT_RETURN_IF_ERROR(file.Write(std::as_bytes(std::span(bytes))));
+  return file.Commit();
 }
 
 }  // namespace
 
 bool LoadProgram(Device& device, uint32_t program, std::string_view source) {
   const std::string key = KeyOf(device.info, source);
-  const std::string file = ReadFile(PathOf(device, key));
+  const std::string file = ReadFile(PathOf(device, key)).value_or("");
   if (!file.starts_with(key) || file.size() <= key.size() + sizeof(Header)) return false;
   Header header;
   std::memcpy(&header, &file[key.size()], sizeof(header));
@@ -100,7 +91,7 @@ void SaveProgram(Device& device, uint32_t program, std::string_view source) {
   const std::string key = KeyOf(device.info, source);
   const Header header{format, Digest(binary)};
   const std::string_view header_bytes(reinterpret_cast<const char*>(&header), sizeof(header));
-  ReplaceFile(PathOf(device, key), absl::StrCat(key, header_bytes, binary));
+  WriteFile(PathOf(device, key), absl::StrCat(key, header_bytes, binary)).IgnoreError();
 }
 
 }  // namespace weft::gles::internal

@@ -1,5 +1,7 @@
 module;
 
+#include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -40,6 +42,20 @@ Coding CodingOf(DataType type) {
 }
 
 }  // namespace
+
+absl::StatusOr<const Program*> Specialize(const Context& context, const void* owner,
+                                          std::initializer_list<Setting> settings,
+                                          absl::FunctionRef<std::string()> body) {
+  uint64_t digest = 1;
+  for (const Setting& setting : settings) digest = Mix(digest, setting.value);
+  return context.Cached<Program>(owner, digest, [&] {
+    std::string source(kPreamble);
+    for (const auto& [name, value] : settings) {
+      absl::StrAppend(&source, "#define ", name, " ", value, "\n");
+    }
+    return Program::Compile(context, source + body());
+  });
+}
 
 std::string_view ValueType(DataType type) {
   if (IsFloat(type)) return "float";

@@ -2,6 +2,7 @@
 module;
 
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -32,10 +33,23 @@ constexpr Groups FlatGroups(int64_t items) { return Groups::Folded(CeilDiv(items
 // A uniform word. Negative values wrap, and an ivec4 reads them back.
 constexpr uint32_t Word(int64_t value) { return static_cast<uint32_t>(value); }
 
-// "#define NAME value", as a line.
-std::string Define(std::string_view name, int64_t value) {
-  return absl::StrCat("#define ", name, " ", value, "\n");
+// Folds `value` into a digest, as a variant for Context::Cached.
+constexpr uint64_t Mix(uint64_t digest, uint64_t value) {
+  digest = (digest + value) * 0x9e3779b97f4a7c15;
+  return digest ^ digest >> 29;
 }
+
+// A macro by which a shader is specialised.
+struct Setting {
+  const char* name;
+  int64_t value;
+};
+
+// The program made of the preamble, a #define for each setting, and `body()`. A later call with the
+// same `owner` and values finds it without building any text, so they must determine the body.
+absl::StatusOr<const Program*> Specialize(const Context& context, const void* owner,
+                                          std::initializer_list<Setting> settings,
+                                          absl::FunctionRef<std::string()> body);
 
 // "float", "int" or "uint": how a shader holds a value of `type`, which has at most four bytes.
 std::string_view ValueType(DataType type);

@@ -143,6 +143,7 @@ absl::Status Inspect(Device& device, Linked& program) {
     program.signed_uniform = type == GL_INT_VEC4;
     program.uniform_location = property(GL_UNIFORM, 0, GL_LOCATION);
     program.uniforms.resize(size_t{4} * property(GL_UNIFORM, 0, GL_ARRAY_SIZE));
+    WEFT_RETURN_IF_ERROR(device.Check("inspecting a shader"));
     if (uniforms > 1 || program.uniform_location < 0 ||
         (type != GL_INT_VEC4 && type != GL_UNSIGNED_INT_VEC4)) {
       return absl::InvalidArgumentError(

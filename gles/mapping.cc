@@ -12,6 +12,7 @@ module;
 module weft.gles.mapping;
 
 import weft.gles.transfer;
+import weft.iterate.copy;
 
 namespace weft::gles {
 namespace {
@@ -23,21 +24,6 @@ using internal::Transfer;
 absl::Status ExpectSameSize(const Geometry& source, const Geometry& destination) {
   return ExpectShape("destination", destination.shape,
                      Relaid(source.shape, source.layout, destination.layout));
-}
-
-absl::Status HostCopy(const weft::AnyView& source, const weft::AnyView& destination) {
-  WEFT_RETURN_IF_ERROR(destination.ExpectType("destination", source.type()));
-  const Shape& shape = destination.shape();
-  const Strides from = Relaid(source.geometry().strides, source.layout(), destination.layout());
-  const Strides& to = destination.geometry().strides;
-  const int size = SizeOf(source.type());
-  const int64_t run = from[0] == size && to[0] == size ? shape[0] : 1;
-  for (int64_t i = 0; i < shape.element_count(); i += run) {
-    const Coordinates at = shape.CoordinatesOf(i);
-    __builtin_memcpy(destination.bytes() + ByteOffset(at, to),
-                     source.bytes() + ByteOffset(at, from), run * size);
-  }
-  return absl::OkStatus();
 }
 
 AnyView WithoutMargin(const AnyView& view) {
@@ -145,7 +131,7 @@ absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
   WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
   return destination.context().Batch([&]() -> absl::Status {
     WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapWrite(destination));
-    WEFT_RETURN_IF_ERROR(HostCopy(source, mapping.view()));
+    WEFT_RETURN_IF_ERROR(weft::Copy(source, mapping.view()));
     return mapping.Unmap();
   });
 }
@@ -156,7 +142,7 @@ absl::Status Download(const AnyView& source, const weft::AnyView& destination) {
   WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
   return source.context().Batch([&]() -> absl::Status {
     WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapRead(WithoutMargin(source)));
-    WEFT_RETURN_IF_ERROR(HostCopy(mapping.view(), destination));
+    WEFT_RETURN_IF_ERROR(weft::Copy(mapping.view(), destination));
     return mapping.Unmap();
   });
 }

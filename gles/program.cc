@@ -56,17 +56,12 @@ absl::Status CheckGroups(const Groups& groups, const Limits& limits) {
   return absl::OkStatus();
 }
 
-// Uniforms stay with a program, so equal ones need no call.
+// The words that are not given are 0.
 void SetUniforms(const Driver& gl, const Linked& program, std::span<const uint32_t> words) {
   std::vector<uint32_t>& held = program.uniforms;
-  const size_t count = std::min(words.size(), held.size());
-  const auto rest = std::span(held).subspan(count);
-  if (std::ranges::equal(words.first(count), std::span(held).first(count)) &&
-      std::ranges::all_of(rest, [](uint32_t word) { return word == 0; })) {
-    return;
-  }
-  std::ranges::copy(words.first(count), held.begin());
-  std::ranges::fill(rest, 0);
+  if (held.empty()) return;
+  std::fill(std::copy_n(words.begin(), std::min(words.size(), held.size()), held.begin()),
+            held.end(), 0);
   const auto vectors = static_cast<GLsizei>(held.size() / 4);
   if (program.signed_uniform) {
     gl.glUniform4iv(program.uniform_location, vectors, reinterpret_cast<GLint*>(held.data()));

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "tests/status_matchers.h"
+// This one imports modules, so it comes last.
+#include "tests/accessor_conformance.h"
 
 import weft.gles;
 import weft.tensor;
@@ -202,5 +204,18 @@ TEST_P(GlesTensorTest, AFrameLoopStopsAllocating) {
   EXPECT_EQ(context.statistics().buffer_allocations, settled);
 }
 
+// The mapping is all that keeps the tensor and the context alive.
+struct MappedTensor {
+  gles::Mapping<float, true> Make(const Shape& shape, Layout layout) {
+    TensorInfo info = TensorInfo::Create(shape, DataType::kF32, layout).value();
+    EXPECT_OK(info.ExtendPadding(Padding::All(1)));
+    const gles::Context context = gles::Context::Create().value();
+    return gles::Tensor<float>::FromInfo(context, info)->MapReadWrite().value();
+  }
+};
+
 }  // namespace
+
+INSTANTIATE_TYPED_TEST_SUITE_P(Gles, AccessorConformance, MappedTensor);
+
 }  // namespace weft

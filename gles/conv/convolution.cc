@@ -1,0 +1,127 @@
+module;
+
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "tensor/status_macros.h"
+
+module weft.gles.conv.convolution;
+
+import weft.gles.conv.dense;
+import weft.gles.conv.depthwise;
+
+namespace weft::gles {
+namespace {
+
+using internal::MapWords;
+using internal::PackedStage;
+using internal::QuadsOf;
+
+// One call's way through the stages of a layer.
+struct Course {
+  const ConvolutionSignature& signature;
+  const ConvolutionTiles& tiles;
+  const Buffer& constants;
+  SlidingPlan plan;  // With no margin.
+  const AnyView* residual;
+
+  // Whether the first of `stages` feeds the second within one shader.
+  bool Fuses(std::span<const PackedStage> stages) const {
+    if (stages.size() < 2 || !stages[0].depthwise) return false;
+    const internal::DenseWork work{plan.output.width * plan.output.height * plan.output.batches,
+                                   stages[1].depth_quads, QuadsOf(stages[1].output_channels)};
+    return tiles.fuse.value_or(internal::ShouldFuse(constants.context().info(), work,
+                                                    signature.kernel.x * signature.kernel.y));
+  }
+
+  // Runs one stage, or two that are fused.
+  absl::Status RunPass(std::span<const PackedStage> stages, const AnyView& input,
+                       const AnyView* addend, const AnyView& output) const {
+    const PackedStage& first = stages.front();
+    const PackedStage& last = stages.back();
+    const FeatureShape size = input.geometry().feature_shape();
+    const int64_t multiplier = first.depthwise ? first.output_channels / first.input_channels : 1;
+    const auto window = first.slides
+                            ? internal::WindowWords::Of(first.kernel, signature.sliding, plan)
+                            : internal::WindowWords::Of(1, {}, {size, size, {}, {}});
+    return internal::WriteMap(output, [&](const AnyView& target, const MapWords& target_words) {
+      internal::Pass pass{
+          .feeder = stages.size() > 1 ? &first : nullptr,
+          .stage = last,
+          .constants = constants,
+          .input = input,
+          .residual = addend != nullptr ? *addend : input,
+          .output = target,
+          .words = {.features = {MapWords::Of(input, multiplier), target_words, window},
+                    .residual = addend != nullptr ? MapWords::Of(*addend) : MapWords{},
+                    .first = first.words,
+                    .last = last.words},
+          .batches = size.batches};
+      return last.depthwise ? RunDepthwise(pass, tiles) : RunDense(pass, tiles);
+    });
+  }
+
+  absl::Status Run(std::span<const PackedStage> stages, const AnyView& input,
+                   const AnyView& output) const {
+    const auto now = stages.first(Fuses(stages) ? 2 : 1);
+    if (now.size() == stages.size()) return RunPass(now, input, residual, output);
+    FeatureShape size = now[0].slides ? plan.output : plan.input;
+    size.channels = now.back().output_channels;
+    WEFT_ASSIGN_OR_RETURN(const AnyView between,
+                          internal::TemporaryMap(input.context(), input.type(), size));
+    if (!between.shape().empty()) WEFT_RETURN_IF_ERROR(RunPass(now, input, nullptr, between));
+    return Run(stages.subspan(now.size()), between, output);
+  }
+};
+
+}  // namespace
+
+struct PackedConvolution::Weights : internal::PackedStages {};
+
+PackedConvolution::PackedConvolution() = default;
+PackedConvolution::PackedConvolution(PackedConvolution&& other) noexcept = default;
+PackedConvolution& PackedConvolution::operator=(PackedConvolution&& other) noexcept = default;
+PackedConvolution::~PackedConvolution() = default;
+
+absl::StatusOr<PackedConvolution> PackedConvolution::Create(const ConvolutionSpec& spec,
+                                                            const Context& context) {
+  WEFT_ASSIGN_OR_RETURN(internal::PackedStages stages, internal::PackStages(spec, context));
+  PackedConvolution packed;
+  packed.signature_ = spec.signature;
+  packed.weights_ = std::make_unique<const Weights>(std::move(stages));
+  return packed;
+}
+
+absl::Status PackedConvolution::Run(const AnyView& input, const AnyView& output) const {
+  return Submit(input, nullptr, output);
+}
+
+absl::Status PackedConvolution::Run(const AnyView& input, const AnyView& residual,
+                                    const AnyView& output) const {
+  WEFT_RETURN_IF_ERROR(internal::ValidateViews("residual", residual, output, true));
+  return Submit(input, &residual, output);
+}
+
+absl::Status PackedConvolution::Submit(const AnyView& input, const AnyView* addend,
+                                       const AnyView& output) const {
+  if (weights_ == nullptr) return absl::FailedPreconditionError("the layer has not been packed");
+  const Context& context = weights_->constants.context();
+  WEFT_RETURN_IF_ERROR(internal::ValidateViews("input", input, output));
+  WEFT_RETURN_IF_ERROR(input.ExpectContext("input", context));
+  const AnyView& residual = addend != nullptr ? *addend : input;
+  const Operand added{residual.type(), residual.geometry()};
+  WEFT_ASSIGN_OR_RETURN(SlidingPlan plan,
+                        signature_.Plan({input.type(), input.geometry()}, addend ? &added : nullptr,
+                                        {output.type(), output.geometry()}));
+  if (output.shape().empty()) return absl::OkStatus();
+
+  const AnyView whole = internal::AbsorbMargin(input, plan);
+  const Course course{signature_, tiles_, weights_->constants, plan,
+                      signature_.residual == Residual::kNone ? nullptr : &residual};
+  return context.Batch([&] { return course.Run(weights_->stages, whole, output); });
+}
+
+}  // namespace weft::gles

@@ -1,0 +1,80 @@
+// A layer's weights and per-channel constants on the GPU, and the shader code that ends a stage:
+// bias, residual, requantising and activation.
+module;
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+export module weft.gles.conv.stages;
+
+export import weft.gles.conv.quads;
+export import weft.reference.spec.convolution;
+
+export namespace weft::gles::internal {
+
+// A dense stage's weights lie in panels of this many output quads, each [input channel][quad].
+inline constexpr int kPanelQuads = 8;
+
+// A stage as two ivec4 uniforms. Positions count quads of weights in the buffer of constants.
+struct StageWords {
+  int32_t weights_at = 0;
+  int32_t channels_at = 0;
+  int32_t hard_swish_at = -1;  // The table's; 0 for floats; -1 for no hard-swish.
+  int32_t input_zero = 0;
+  int32_t min = 0;  // For floats these two hold the bits.
+  int32_t max = 0;
+  int32_t output_zero = 0;
+  int32_t residual_zero = 0;
+};
+
+struct PackedStage {
+  bool depthwise;
+  bool slides;
+  XY kernel;
+  int64_t input_channels;
+  int64_t output_channels;
+  // Of a dense stage: the quads that it sums over, those of each tap in turn and then zeros.
+  int64_t depth_quads = 0;
+  StageWords words = {};
+};
+
+struct PackedStages {
+  std::vector<PackedStage> stages;
+  Buffer constants;
+};
+
+absl::StatusOr<PackedStages> PackStages(const ConvolutionSpec& spec, const Context& context);
+
+// The uniforms of a convolution shader.
+struct ConvolutionWords {
+  FeatureWords features;
+  MapWords residual;  // With no channels if there is none.
+  StageWords first;   // The depthwise stage that feeds the last one, if any.
+  StageWords last;
+};
+
+// One dispatch: a stage, perhaps fed directly by a depthwise one.
+struct Pass {
+  const PackedStage* feeder;
+  const PackedStage& stage;
+  const Buffer& constants;
+  const AnyView& input;
+  const AnyView& residual;  // The input again, if there is none.
+  const AnyView& output;
+  ConvolutionWords words;
+  int64_t batches;
+
+  // The macro RESIDUAL: 0 for none, 1 for a strided one and 2 for a packed one.
+  inline int residual_kind() const {
+    return words.residual.channels == 0 ? 0 : 1 + words.residual.packed();
+  }
+};
+
+// Declares the feature maps, `Weight(at)`, `Finish(stage, quad, sum)` and
+// `FinishLast(quad, sum, residual_pixel)`. It also needs the macro RESIDUAL.
+std::string DeclareStages();
+
+absl::Status Launch(const Pass& pass, const Program& program, const Groups& groups);
+
+}  // namespace weft::gles::internal

@@ -1,0 +1,67 @@
+// How convolution is cut into work groups. Every such choice is made here, from the device's limits
+// and the size of the work.
+module;
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+export module weft.gles.conv.tiles;
+
+export import weft.gles.options;
+export import weft.tensor.status;
+
+export namespace weft::gles {
+
+// The outputs of one invocation of a depthwise layer, for each four channels.
+struct DepthwiseTile {
+  int width = 1;
+  int height = 1;
+};
+
+// The work group of a layer that mixes channels. Channels count in quads, and every field is a
+// power of two.
+struct DenseTile {
+  // The outputs that an invocation holds in registers.
+  int pixels = 4;
+  int quads = 1;
+  // The invocations along the pixels, along the output channels, and along the input channels,
+  // whose partial sums are added at the end.
+  int rows = 8;
+  int columns = 8;
+  int slices = 1;
+  // How many input quads pass through shared memory at a time; at least `slices`.
+  int chunk = 4;
+  bool stage_weights = false;
+
+  constexpr int invocations() const { return rows * columns * slices; }
+  constexpr int group_pixels() const { return rows * pixels; }
+  constexpr int group_quads() const { return columns * quads; }
+  int shared_quads() const;
+  bool FitsIn(const Limits& limits) const;
+};
+
+// "4x1 in 8x8x1 by 4".
+std::string ToString(const DenseTile& tile);
+
+// Replaces weft's own choices, to tune for a GPU. A tile that cannot be used is an error.
+struct ConvolutionTiles {
+  std::optional<DepthwiseTile> depthwise = {};
+  std::optional<DenseTile> dense = {};
+  std::optional<bool> fuse = {};  // Whether a depthwise stage feeds the next within one shader.
+};
+
+namespace internal {
+
+struct DenseWork {
+  int64_t pixels;
+  int64_t depth_quads;
+  int64_t output_quads;
+};
+
+DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, int64_t output_quads, bool planar);
+DenseTile ChooseDenseTile(const DeviceInfo& device, const DenseWork& work, bool fused);
+bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps);
+
+}  // namespace internal
+}  // namespace weft::gles

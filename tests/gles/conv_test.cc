@@ -1,0 +1,193 @@
+// The GLES network operators against the oracles.
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdlib>
+#include <vector>
+
+#include "tests/status_matchers.h"
+
+import weft.gles;
+import weft.tensor;
+import weft.tests.gles.support;
+import weft.tests.ops.conv.cases;
+
+namespace weft::gles {
+namespace {
+
+using ::testing::ElementsAre;
+
+// Each case costs a software driver a compile or more. A GPU has time for WEFT_SWEEP times as many.
+uint32_t Seeds(uint32_t usual) {
+  const char* factor = std::getenv("WEFT_SWEEP");
+  return factor == nullptr ? usual : usual * std::strtoul(factor, nullptr, 10);
+}
+
+AnyView OnDevice(const cases::Argument& argument) {
+  const auto* bytes = reinterpret_cast<const uint8_t*>(argument.bytes.data());
+  const auto block =
+      ToDevice(TestContext(), weft::View<const uint8_t>(bytes, {argument.bytes.size()}));
+  return {block.value().buffer(), argument.offset, argument.type, argument.geometry};
+}
+
+// `run(input, output)` is the operator under test.
+absl::Status Check(const cases::Case& made, auto run) {
+  const AnyView output = OnDevice(made.output);
+  WEFT_RETURN_IF_ERROR(run(OnDevice(made.input), output));
+  std::vector<std::byte> result(made.output.bytes.size());
+  const weft::View<uint8_t> host(reinterpret_cast<uint8_t*>(result.data()), {result.size()});
+  WEFT_RETURN_IF_ERROR(Download(View<uint8_t>(output.buffer(), 0, host.geometry()), host));
+  return made.Check(result);
+}
+
+absl::Status CheckConvolution(const cases::ConvolutionCase& made,
+                              const ConvolutionTiles& tiles = {}) {
+  WEFT_ASSIGN_OR_RETURN(auto packed, PackedConvolution::Create(made.spec, TestContext()));
+  packed.set_tiles(tiles);
+  return Check(made, [&](const AnyView& input, const AnyView& output) {
+    if (made.spec.signature.residual != Residual::kArgument) return packed.Run(input, output);
+    return packed.Run(input, made.adds_in_place ? output : OnDevice(made.residual), output);
+  });
+}
+
+TEST(SweepTest, Convolutions) {
+  for (uint32_t seed = 0; seed < Seeds(70); ++seed) {
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 7 == 0));
+    ASSERT_OK(CheckConvolution(made)) << "seed " << seed << ": " << made.description;
+  }
+}
+
+// The tiles that only larger GPUs choose by themselves.
+TEST(SweepTest, OtherTiles) {
+  const ConvolutionTiles choices[] = {
+      {.depthwise = {{4, 2}},
+       .dense =
+           {{.pixels = 8, .quads = 2, .rows = 4, .columns = 4, .chunk = 1, .stage_weights = true}},
+       .fuse = true},
+      {.depthwise = {{1, 3}},
+       .dense = {{.pixels = 1, .rows = 32, .columns = 1, .chunk = 1}},
+       .fuse = false}};
+  for (uint32_t seed = 1000; seed < 1000 + Seeds(10); ++seed) {
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 3 == 0));
+    ASSERT_OK(CheckConvolution(made, choices[seed % 2]))
+        << "seed " << seed << ": " << made.description;
+  }
+}
+
+TEST(SweepTest, Pooling) {
+  for (uint32_t seed = 0; seed < Seeds(60); ++seed) {
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomPooling(seed));
+    ASSERT_OK(Check(made, [&](auto in, auto out) { return Pool(made.pooling, in, out); }))
+        << "seed " << seed << ": " << made.description;
+  }
+}
+
+TEST(SweepTest, Softmax) {
+  for (uint32_t seed = 0; seed < Seeds(40); ++seed) {
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomSoftmax(seed));
+    ASSERT_OK(Check(made, [&](auto in, auto out) { return Softmax(in, out, made.scale); }))
+        << "seed " << seed << ": " << made.description;
+  }
+}
+
+template <class T = float>
+Tensor<T> Map(const FeatureShape& size, double value = 0) {
+  Tensor<T> map = Tensor<T>::Create(TestContext(), size.In(kNhwc), kNhwc).value();
+  if (value != 0) EXPECT_OK(Fill(map, value));
+  return map;
+}
+
+Tensor<float> Map(const FeatureShape& size, std::vector<float> values) {
+  return ToDevice(TestContext(), weft::View<float>(values.data(), size.In(kNhwc), kNhwc)).value();
+}
+
+template <class T>
+std::vector<T> Values(const Tensor<T>& tensor) {
+  const auto host = ToHost(tensor).value();
+  return {host.data(), host.data() + host.shape().element_count()};
+}
+
+StridedView<const float> Ones(const Shape& shape) {
+  static constexpr float kOne = 1;
+  return {&kOne, Geometry{shape, {}}};
+}
+
+std::vector<float> Apply(const ConvolutionLayer auto& layer, const Tensor<float>& input) {
+  const PackedConvolution packed = Pack(layer, TestContext()).value();
+  Tensor<float> output =
+      Map(packed.signature().OutputShape(FeatureShape::Of(input.shape(), kNhwc)).value());
+  EXPECT_OK(packed.Run(input, output));
+  return Values(output);
+}
+
+TEST(ConvolutionTest, KnownAnswers) {
+  EXPECT_THAT(Apply(Pointwise{.weights = {Ones({3, 1})}},
+                    Map({2, 2, 3}, {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11})),
+              ElementsAre(3, 12, 21, 30));
+  const float gains[] = {1, 2, 3, 4};
+  const StridedView<const float> taps(gains, Geometry{{4, 3, 3}, {4}});
+  EXPECT_THAT(
+      Apply(Depthwise{.weights = {taps}, .multiplier = 2, .sliding = {.pads = Pads::All(1)}},
+            Map({1, 1, 2}, {1, 10})),
+      ElementsAre(1, 2, 30, 40));
+  const std::vector<float> dilated = Apply(
+      Depthwise{.weights = {Ones({1, 3, 3})}, .sliding = {.dilation = 2, .pads = Pads::All(2)}},
+      Map({5, 5, 1}, 1));
+  EXPECT_THAT(std::vector(&dilated[5], &dilated[15]), ElementsAre(4, 4, 6, 4, 4, 6, 6, 9, 6, 6));
+}
+
+TEST(ConvolutionTest, ANewSizeCompilesAndAllocatesNothing) {
+  const Separable block{.depthwise = {.weights = {Ones({8, 3, 3})}},
+                        .pointwise = {.weights = {Ones({8, 4})}}};
+  ASSERT_OK_AND_ASSIGN(const PackedConvolution packed, Pack(block, TestContext()));
+  const Tensor<float> inputs[] = {Map({9, 9, 8}, 1), Map({8, 8, 8}, 1)};
+  Tensor<float> outputs[] = {Map({7, 7, 4}), Map({6, 6, 4})};
+  ASSERT_OK(packed.Run(inputs[0], outputs[0]));
+  const Statistics before = TestContext().statistics();
+  ASSERT_OK(packed.Run(inputs[1], outputs[1]));
+  EXPECT_EQ(TestContext().statistics().compiles, before.compiles);
+  EXPECT_EQ(TestContext().statistics().buffer_allocations, before.buffer_allocations);
+  EXPECT_EQ(Values(outputs[1]), std::vector<float>(144, 72));
+}
+
+TEST(ConvolutionTest, RefusesBadArgumentsAndLeavesTheOutput) {
+  ASSERT_OK_AND_ASSIGN(auto packed, Pack(Conv2d{.weights = {Ones({1, 3, 3, 1})}}, TestContext()));
+  Tensor<float> output = Map({1, 1, 1}, 5);
+  EXPECT_ERROR(packed.Run(Map({2, 2, 1}), output), "kernel");
+  EXPECT_ERROR(packed.Run(Map({4, 3, 1}), output), "output");
+  EXPECT_ERROR(packed.Run(Map<int8_t>({3, 3, 1}), output), "input");
+  EXPECT_ERROR(packed.Run(output, output), "output overlaps input");
+  EXPECT_ERROR(PackedConvolution().Run(Map({3, 3, 1}), output), "not been packed");
+  packed.set_tiles({.dense = {{.rows = 64, .columns = 64}}});
+  EXPECT_ERROR(packed.Run(Map({3, 3, 1}), output), "does not fit this device");
+  EXPECT_THAT(Values(output), ElementsAre(5));
+}
+
+// llvmpipe silently ends an invocation's loops after 65535 iterations.
+TEST(LongLoopTest, TheLargestLayersAreSummedWhole) {
+  EXPECT_THAT(Apply(Pointwise{.weights = {Ones({32768, 1})}}, Map({1, 1, 32768}, 1)),
+              ElementsAre(32768));
+  EXPECT_THAT(Apply(Conv2d{.weights = {Ones({1, 64, 128, 1})}}, Map({64, 128, 1}, 1)),
+              ElementsAre(8192));
+  EXPECT_THAT(Apply(Depthwise{.weights = {Ones({1, 1, 8192})}}, Map({1, 8192, 1}, 1)),
+              ElementsAre(8192));
+  EXPECT_ERROR(Pack(Pointwise{.weights = {Ones({32769, 1})}}, TestContext()), "at most 8192");
+  EXPECT_ERROR(Pack(Depthwise{.weights = {Ones({1, 91, 91})}}, TestContext()), "at most 8192");
+}
+
+TEST(LongLoopTest, TheLargestPoolAndSoftmaxSeeEveryElement) {
+  Tensor<float> map = Map({4096, 2048, 1}, 0.1);
+  ASSERT_OK(Fill(CropRect(map, {0, 2047, 4096, 1}).value(), 0.1 + 2048));
+  Tensor<float> mean = Map({1, 1, 1});
+  ASSERT_OK(Pool({}, map, mean));
+  EXPECT_NEAR(Values(mean)[0], 1.1, 1e-5);
+
+  Tensor<float> logits = Map({1, 1, 1 << 21});
+  ASSERT_OK(Softmax(logits, logits));
+  EXPECT_NEAR(Values(logits).back() * (1 << 21), 1, 1e-5);
+  logits = Map({1, 1, (1 << 21) + 1});
+  EXPECT_ERROR(Softmax(logits, logits), "at most 2097152 channels");
+}
+
+}  // namespace
+}  // namespace weft::gles
