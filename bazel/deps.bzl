@@ -13,6 +13,7 @@ _ABSEIL = {
     "absl/cleanup:cleanup": "absl_cleanup",
     "absl/container:flat_hash_map": "absl_flat_hash_map",
     "absl/container:inlined_vector": "absl_inlined_vector",
+    "absl/flags:config": "absl_flags_config",
     "absl/flags:flag": "absl_flags",
     "absl/flags:parse": "absl_flags_parse",
     "absl/flags:usage": "absl_flags_usage",
@@ -47,7 +48,7 @@ def weft_dependencies():
 def weft_development_dependencies():
     """Declares what only weft's own tests, examples and benchmarks need."""
     pkg_config_repository(name = "google_benchmark", headers = ["benchmark"], targets = {":benchmark": "benchmark"})
-    pkg_config_repository(name = "libpng", headers = ["png.h", "pngconf.h", "pnglibconf.h"], targets = {":libpng": "libpng"})
+    pkg_config_repository(name = "libpng", headers = ["png.h", "pngconf.h", "pnglibconf.h"], libs_only = True, targets = {":libpng": "libpng"})
     pkg_config_repository(name = "libjpeg_turbo", headers = ["turbojpeg.h"], targets = {":turbojpeg": "libturbojpeg"})
     programs_repository(name = "programs", programs = ["clang-tidy", "glslang", "objdump"])
     prefix_repository(

@@ -46,10 +46,11 @@ def _pkg_config(ctx, *args):
 
 def _pkg_config_repository(ctx):
     modules = ctx.attr.targets.values()
+    queries = ["--libs"] if ctx.attr.libs_only else ["--cflags", "--libs"]
     _write_repository(
         ctx,
         _pkg_config(ctx, "--variable=includedir", modules[0])[0],
-        {label: _pkg_config(ctx, "--cflags", "--libs", module) for label, module in ctx.attr.targets.items()},
+        {label: _pkg_config(ctx, module, *queries) for label, module in ctx.attr.targets.items()},
     )
 
 pkg_config_repository = repository_rule(
@@ -57,6 +58,7 @@ pkg_config_repository = repository_rule(
     implementation = _pkg_config_repository,
     attrs = {
         "headers": attr.string_list(doc = "Files and folders, relative to the library's include folder."),
+        "libs_only": attr.bool(doc = "Skips `--cflags`, which needs the library's private dependencies installed."),
         "targets": attr.string_dict(doc = "From `package:name` to a pkg-config module."),
     },
     environ = ["PKG_CONFIG_PATH"],
