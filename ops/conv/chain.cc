@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+
 #include <numeric>
 #include <optional>
 
@@ -14,6 +15,10 @@ module weft.ops.conv.chain;
 namespace weft::conv {
 namespace {
 
+// A band lives in the second cache. Bands that fit the first were slower: main memory is read best
+// in long runs.
+constexpr int64_t kLeastBandBytes = 128 << 10;
+constexpr int64_t kMostBandBytes = 208 << 10;
 constexpr int64_t kMaxScratchBytes = 768 << 10;
 
 // The bytes of a map whose rows leave no gaps, or else of its first row.
@@ -119,17 +124,14 @@ Banding Chain::PlanBands(const Tile& tile) const {
       needs_dense_rows ? !tile.input.has_dense_rows() : !tile.input.interleaved();
   banding.copies_output = !output.interleaved();
   banding.copies_residual =
-      residual.data != nullptr &&
-      (!residual.interleaved() || (residual.data == output.data && project_->rewrites_outputs()));
+      residual.data != nullptr && (!residual.interleaved() || residual.data == output.data);
 
-  // A band fits the first cache, unless the weights are so large that it pays to read them less
-  // often, or lines are shared between rows.
+  // Larger weights pay for larger bands, by being read less often.
   const int64_t weight_bytes =
       (expand_ ? expand_->weight_bytes() : 0) + (project_ ? project_->weight_bytes() : 0);
   const int64_t least_rows =
       std::min<int64_t>(depthwise_ && depthwise_->uses_lines() ? 8 : 1, output.height);
-  const int64_t least_bytes = least_rows > 1 || !project_ ? 64 << 10 : 16 << 10;
-  int64_t pixels = std::clamp<int64_t>(weight_bytes / 2, least_bytes, 208 << 10) /
+  int64_t pixels = std::clamp(weight_bytes / 2, kLeastBandBytes, kMostBandBytes) /
                    (MiddleChannels() * element_size_);
   for (;; pixels = pixels * 3 / 4) {
     // Narrow maps are kept whole, since a band of them is then one run of pixels.
@@ -222,7 +224,7 @@ void Chain::RunBand(const Neighbourhood& input, const Tile& band, const Map& ahe
   if (project_) {
     Map middle = packed(buffers.middle, MiddleChannels(), buffers.middle_pitch);
     if (depthwise_) {
-      depthwise_->Run(input, middle, buffers.stage);
+      depthwise_->Run(input, middle, banding.columns, buffers.stage);
     } else if (gathers_) {
       project_->Gather(input, course_, middle);
     } else if (banding.copies_input) {
@@ -234,7 +236,7 @@ void Chain::RunBand(const Neighbourhood& input, const Tile& band, const Map& ahe
     if (banding.copies_residual) CopyMap(band.residual, residual);
     project_->Run(middle, residual, output, band.first_channel, buffers.stage, BytesOf(ahead));
   } else {
-    depthwise_->Run(input, output, buffers.stage);
+    depthwise_->Run(input, output, banding.columns, buffers.stage);
   }
   if (banding.copies_output) CopyMap(output, band.output);
 }

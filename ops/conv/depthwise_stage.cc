@@ -1,6 +1,7 @@
 module;
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -17,16 +18,18 @@ namespace weft::conv {
 namespace {
 
 // Lines cover a chunk of the channels and columns at a time, to stay in the first cache.
-constexpr int64_t kChunkChannels = 64;
-constexpr int64_t kLineBytes = 8 << 10;
+constexpr int64_t kLineLanes = 2560;
+constexpr int64_t kChunkStep = 64;  // Channels.
 
 }  // namespace
 
 struct DepthwiseStage::Buffers {
   const std::byte** rows;  // For FilterArgs.
   std::byte* lines;        // A ring.
-  int64_t line_count;
+  int64_t line_count;      // A power of two.
   int64_t line_bytes;
+  int64_t chunk_channels;
+  int64_t chunk_columns;
   std::byte* flat;  // A row of outputs at stride 1.
 };
 
@@ -49,7 +52,7 @@ absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stag
     const int64_t vector = index / lanes;
     const int64_t lane = index % lanes;
     const int64_t channel =
-        flat ? (vector + lane) % channels : std::min(vector * lanes, channels - lanes) + lane;
+        flat ? (vector + lane) % channels : FirstChannel(lanes, channels, vector) + lane;
     const int64_t start = vector * block_bytes + lane * kLaneBytes;
     packing.SetHeader(stage, channel, vector, start, packing.vector_bytes());
     for (int64_t first_row = 0; first_row < packed.LineSpacing(); ++first_row) {
@@ -75,19 +78,21 @@ int64_t DepthwiseStage::TapsOffset(int64_t row) const {
   return vectors * packing_.vector_bytes();
 }
 
-int64_t DepthwiseStage::ChunkColumns(int64_t columns) const {
-  const int64_t output_bytes = std::min(channels_, kChunkChannels) * kLaneBytes * course_.stride_x;
-  return std::min(columns, RoundUp(kLineBytes / output_bytes + 1, 8));
-}
-
 DepthwiseStage::Buffers DepthwiseStage::LayOut(Arena& arena, int64_t columns) const {
   Buffers buffers{};
   buffers.rows = arena.Take<const std::byte*>(course_.rows);
   if (!uses_lines()) return buffers;
-  const int64_t lanes = course_.ReachX(ChunkColumns(columns)) * std::min(channels_, kChunkChannels);
-  buffers.line_count = (LinesRead(LineSpacing() - 1) - 1) * RowsPerLine() / LineSpacing() + 1;
+  const int64_t reach = course_.ReachX(columns);
+  const int64_t steps = std::max<int64_t>(kLineLanes / (reach * kChunkStep), 1);
+  buffers.chunk_channels = std::min(channels_, steps * kChunkStep);
+  buffers.chunk_columns =
+      EvenPiece(columns, kLineLanes / (buffers.chunk_channels * course_.stride_x), 8);
+  const int64_t lines = (LinesRead(LineSpacing() - 1) - 1) * RowsPerLine() / LineSpacing() + 1;
+  buffers.line_count = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(lines)));
   // A flat line that is shorter than a vector is read as if it were one.
-  buffers.line_bytes = RoundUp((lanes + packing_.lanes()) * kLaneBytes, kAlignment);
+  const int64_t lanes =
+      course_.ReachX(buffers.chunk_columns) * buffers.chunk_channels + packing_.lanes();
+  buffers.line_bytes = RoundUp(lanes * kLaneBytes, kAlignment);
   buffers.lines = arena.Take(buffers.line_count * buffers.line_bytes);
   buffers.flat = arena.Take(is_flat() ? buffers.line_bytes : 0);
   return buffers;
@@ -99,18 +104,19 @@ int64_t DepthwiseStage::ScratchBytes(int64_t columns) const {
   return arena.used();
 }
 
-void DepthwiseStage::Run(const Neighbourhood& input, const Map& output, std::byte* scratch) const {
+void DepthwiseStage::Run(const Neighbourhood& input, const Map& output, int64_t most_columns,
+                         std::byte* scratch) const {
   Arena arena(scratch);
-  const Buffers buffers = LayOut(arena, output.width);
+  const Buffers buffers = LayOut(arena, most_columns);
   if (!uses_lines()) return RunInPlace(input, output, buffers);
 
   const int64_t lanes = packing_.lanes();
-  const int64_t columns = ChunkColumns(output.width);
+  const int64_t columns = buffers.chunk_columns;
   for (int64_t x = 0; x < output.width; x += columns) {
     const Map part = output.Crop(x, 0, std::min(columns, output.width - x), output.height);
-    for (int64_t next = 0; next < channels_; next += kChunkChannels) {
-      const int64_t first = std::max<int64_t>(std::min(next, channels_ - lanes), 0);
-      const int64_t count = std::min(next + kChunkChannels, channels_) - first;
+    for (int64_t next = 0; next < channels_; next += buffers.chunk_channels) {
+      const int64_t first = FirstChannel(lanes, channels_, next / lanes);
+      const int64_t count = std::min(next + buffers.chunk_channels, channels_) - first;
       RunOnLines({input.rows.Channels(first, count), input.height, input.top,
                   input.left + x * course_.stride_x},
                  part.Channels(first, count), next / lanes, buffers);
@@ -157,7 +163,7 @@ void DepthwiseStage::RunOnLines(const Neighbourhood& input, const Map& output, i
   const int64_t step = RowsPerLine() / spacing;
   const int64_t taps_offsets[] = {TapsOffset(0), TapsOffset(1)};
   const auto line = [&](int64_t index) {
-    return buffers.lines + index % buffers.line_count * buffers.line_bytes;
+    return buffers.lines + (index & (buffers.line_count - 1)) * buffers.line_bytes;
   };
   int64_t filled = 0;
   for (int64_t y = 0; y < output.height; ++y) {
@@ -196,7 +202,7 @@ void DepthwiseStage::FillLine(const Neighbourhood& input, int64_t row, const Map
 }
 
 // A dilated row is several undilated ones, dealt out in turn.
-void DepthwiseStage::FilterChannels(FilterArgs args, const Map& output) const {
+void DepthwiseStage::FilterChannels(FilterArgs& args, const Map& output) const {
   const int64_t dilation = course_.dilation_x;
   args.channels = output.channels;
   args.stride = course_.stride_x;

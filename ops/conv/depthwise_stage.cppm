@@ -34,8 +34,9 @@ class DepthwiseStage {
   // For outputs up to this wide.
   int64_t ScratchBytes(int64_t columns) const;
 
-  // The output is interleaved.
-  void Run(const Neighbourhood& input, const Map& output, std::byte* scratch) const;
+  // The output is interleaved. `scratch` has ScratchBytes(most_columns).
+  void Run(const Neighbourhood& input, const Map& output, int64_t most_columns,
+           std::byte* scratch) const;
 
  private:
   struct Buffers;
@@ -50,7 +51,7 @@ class DepthwiseStage {
     return CeilDivide(row + course_.rows, RowsPerLine());
   }
   int64_t TapsOffset(int64_t row) const;
-  int64_t ChunkColumns(int64_t columns) const;
+
   Buffers LayOut(Arena& arena, int64_t columns) const;
 
   FilterArgs ArgsFor(int64_t first_vector, const Buffers& buffers) const;
@@ -58,7 +59,7 @@ class DepthwiseStage {
   void RunOnLines(const Neighbourhood& input, const Map& output, int64_t first_vector,
                   const Buffers& buffers) const;
   void FillLine(const Neighbourhood& input, int64_t row, const Map& line) const;
-  void FilterChannels(FilterArgs args, const Map& output) const;
+  void FilterChannels(FilterArgs& args, const Map& output) const;
   void FilterFlat(FilterArgs args, const Map& output, const Buffers& buffers) const;
 
   Packing packing_;

@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+
 #include <cstring>
 
 #include "ops/conv/simd/move.h"
@@ -12,6 +13,9 @@ module;
 module weft.ops.conv.matrix_stage;
 
 namespace weft::conv {
+
+// Passes are a multiple of this many pixels, which the kernel's tiles divide.
+constexpr int64_t kPassStep = 24;
 
 absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, Signs signs) {
   const Machine machine = ActiveMachine();
@@ -28,12 +32,11 @@ absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, Sig
   const int64_t per_lane = ValuesPerLane(packing.form());
   const int64_t lanes = std::min(machine.lanes, channels);
   WEFT_RETURN_IF_ERROR(packing.Allocate(vectors, packed.VectorBytes()));
-  for (int64_t vector = 0; vector < vectors; ++vector) {
-    const int64_t panel = vector - vector % machine.panel_vectors;
-    const int64_t row_bytes =
-        std::min(machine.panel_vectors, vectors - panel) * packing.vector_bytes();
+  for (int64_t vector = 0, panel = 0; vector < vectors; ++vector) {
+    if (vector == panel + PanelWidth(machine, channels, panel)) panel = vector;
+    const int64_t row_bytes = PanelWidth(machine, channels, panel) * packing.vector_bytes();
     const int64_t start = panel * packed.VectorBytes() + (vector - panel) * packing.vector_bytes();
-    const int64_t first = std::min(vector * lanes, channels - lanes);
+    const int64_t first = FirstChannel(machine.lanes, channels, vector);
     for (int64_t lane = 0; lane < lanes; ++lane) {
       packing.SetHeader(stage, first + lane, vector, start + lane * kLaneBytes, row_bytes);
     }
@@ -50,16 +53,14 @@ absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, Sig
 
 // 8-bit inputs are encoded a few at a time, to stay in the first cache; but every pass reads all
 // the weights, so larger weights get longer passes.
-int64_t MatrixStage::PixelsPerPass(int64_t pixels) const {
+int64_t MatrixStage::MostPixelsPerPass() const {
   const int64_t bytes = std::clamp<int64_t>(weight_bytes(), 12 << 10, 208 << 10);
-  return EvenPiece(pixels, bytes / (DepthLanes() * kLaneBytes), 24);
+  return RoundUp(bytes / (DepthLanes() * kLaneBytes) + 1, kPassStep);
 }
 
 int64_t MatrixStage::ScratchBytes(int64_t pixels) const {
   if (packing_.form() == Form::kFloat) return 0;
-  const int64_t bytes = std::clamp<int64_t>(weight_bytes(), 12 << 10, 208 << 10);
-  const int64_t pixel_bytes = DepthLanes() * kLaneBytes;
-  return std::min(pixels, RoundUp(bytes / pixel_bytes + 1, 24)) * pixel_bytes + kLaneBytes;
+  return std::min(pixels, MostPixelsPerPass()) * DepthLanes() * kLaneBytes + kLaneBytes;
 }
 
 void MatrixStage::Run(const Map& input, const Map& residual, const Map& output,
@@ -69,7 +70,7 @@ void MatrixStage::Run(const Map& input, const Map& residual, const Map& output,
   const bool encodes = form == Form::kPairs ||
                        (form == Form::kQuads && (packing_.input_flip() != 0 || depth_ % 4 != 0));
   const auto multiply = [&](const Map& in, const Map& added, const Map& out) {
-    const int64_t pass = encodes ? PixelsPerPass(in.width) : in.width;
+    const int64_t pass = encodes ? EvenPiece(in.width, MostPixelsPerPass(), kPassStep) : in.width;
     for (int64_t x = 0; x < in.width; x += pass) {
       MultiplyArgs args{.input = in.At(x, 0),
                         .input_pitch = in.pixel_stride,
@@ -80,7 +81,7 @@ void MatrixStage::Run(const Map& input, const Map& residual, const Map& output,
                         .channels = out.channels,
                         .epilogue = packing_.epilogue(),
                         .residual = residual.data != nullptr ? added.At(x, 0) : nullptr,
-                        .residual_pitch = added.pixel_stride,
+                        .residual_pitch = residual.pixel_stride,
                         .output = out.At(x, 0),
                         .output_pitch = out.pixel_stride};
       if (encodes) {

@@ -25,11 +25,10 @@ class MatrixStage {
     return CeilDivide(channels_, packing_.lanes()) * VectorBytes();
   }
 
-  // Whether some outputs are written twice, which a residual in the output's place would not
-  // survive.
-  inline bool rewrites_outputs() const { return channels_ % packing_.lanes() != 0; }
   // Runs may share out the channels in multiples of this.
-  inline int64_t channel_step() const { return rewrites_outputs() ? channels_ : panel_channels_; }
+  inline int64_t channel_step() const {
+    return channels_ % packing_.lanes() != 0 ? channels_ : panel_channels_;
+  }
 
   int64_t ScratchBytes(int64_t pixels) const;
 
@@ -48,7 +47,7 @@ class MatrixStage {
   inline int64_t VectorBytes() const {
     return (kHeaderVectors + DepthLanes()) * packing_.vector_bytes();
   }
-  int64_t PixelsPerPass(int64_t pixels) const;
+  int64_t MostPixelsPerPass() const;
 
   Packing packing_;
   MultiplyKernel kernel_ = nullptr;

@@ -17,6 +17,8 @@
 // Tiles live in registers only if every loop over them is unrolled.
 #define WEFT_UNROLL _Pragma("clang loop unroll(full)")
 
+#define WEFT_ALWAYS_INLINE __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace weft::conv::HWY_NAMESPACE {
 
@@ -35,6 +37,7 @@ using InputByte = std::conditional_t<kSignedInputs, int8_t, uint8_t>;
 
 constexpr int64_t kLanes = hn::MaxLanes(kF32);
 constexpr int64_t kVectorBytes = kLanes * kLaneBytes;
+constexpr int64_t kCacheLine = 64;
 constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET <= HWY_AVX3;
 constexpr bool kHasQuads = HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_NEON_BF16;
 
@@ -90,12 +93,19 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
   }
 }
 
-// Stops the compiler from regrouping integer sums, which makes it spill a tile that just fits.
-template <class V>
-HWY_INLINE void KeepInRegister([[maybe_unused]] V& vector) {
+// Hides how a value came about. The compiler would otherwise regroup integer sums, or give every
+// address a counter of its own, and so spill a tile that just fits the registers.
+template <class T>
+HWY_INLINE void KeepInRegister(T& value) {
+  if constexpr (sizeof(T) <= sizeof(void*)) {
+    asm("" : "+r"(value));
+  } else {
 #if HWY_ARCH_X86
-  asm("" : "+v"(vector.raw));
+    asm("" : "+v"(value));
+#else
+    asm("" : "+w"(value));
 #endif
+  }
 }
 
 // weft::Rescaler on each lane, in place.
@@ -118,13 +128,13 @@ HWY_NOINLINE inline void RescaleInIntegers(int32_t* sums, const std::byte* scale
 // Replaces sum i by its product with vector `i % kVectors` of `scales`, rounded by the one rule,
 // plus `offset`. Floats give that result unless packing found that the sums need integers.
 template <int kVectors, int kCount>
-HWY_INLINE void Rescale(Ints (&sums)[kCount], const std::byte* scales, bool needs_integers,
-                        int32_t offset) {
+HWY_INLINE void Rescale(Ints (&sums)[kCount], const std::byte* scales, int64_t scales_pitch,
+                        bool needs_integers, int32_t offset) {
   if (HWY_UNLIKELY(needs_integers || !HWY_NATIVE_FMA)) {
     HWY_ALIGN int32_t spilled[kCount][kLanes];
     WEFT_UNROLL for (int i = 0; i < kCount; ++i) hn::Store(sums[i], kI32, spilled[i]);
     for (int i = 0; i < kCount; ++i)
-      RescaleInIntegers(spilled[i], scales + i % kVectors * kVectorBytes);
+      RescaleInIntegers(spilled[i], scales + i % kVectors * scales_pitch);
     WEFT_UNROLL for (int i = 0; i < kCount; ++i) {
       sums[i] = hn::Load(kI32, spilled[i]) + hn::Set(kI32, offset);
     }
@@ -134,26 +144,36 @@ HWY_INLINE void Rescale(Ints (&sums)[kCount], const std::byte* scales, bool need
   constexpr float kRounder = 0x1.8p23f;
   const Ints origin = hn::Set(kI32, std::bit_cast<int32_t>(kRounder) - offset);
   WEFT_UNROLL for (int i = 0; i < kCount; ++i) {
-    const Floats scale = LoadLanes<Form::kFloat>(scales + i % kVectors * kVectorBytes);
+    const Floats scale = LoadLanes<Form::kFloat>(scales + i % kVectors * scales_pitch);
     const Floats rounded = hn::MulAdd(hn::ConvertTo(kF32, sums[i]), scale, hn::Set(kF32, kRounder));
     sums[i] = hn::BitCast(kI32, rounded) - origin;
   }
 }
 
+// Takes the 32-bit lanes as a matrix with kColumns, and transposes that.
+template <int kColumns, class V>
+HWY_INLINE V TransposeLanes(V bytes) {
+  const hn::DFromV<V> tag;
+  const hn::Repartition<int32_t, decltype(tag)> lanes;
+  constexpr int kRows = hn::MaxLanes(lanes) / kColumns;
+  if constexpr (kRows <= 1 || kColumns <= 1) {
+    return bytes;
+  } else {
+    const auto lane = hn::Iota(lanes, 0);
+    const auto order = (lane & hn::Set(lanes, kRows - 1)) * hn::Set(lanes, kColumns) +
+                       hn::ShiftRight<std::countr_zero(unsigned{kRows})>(lane);
+    return hn::BitCast(
+        tag, hn::TableLookupLanes(hn::BitCast(lanes, bytes), hn::IndicesFromVec(lanes, order)));
+  }
+}
+
 // The outputs for four vectors of rescaled sums, in order.
 HWY_INLINE Bytes Narrow(const Epilogue& epilogue, Ints a, Ints b, Ints c, Ints d) {
-  Bytes bytes =
+  const Bytes bytes =
       hn::ReorderDemote2To(kI8, hn::ReorderDemote2To(kI16, a, b), hn::ReorderDemote2To(kI16, c, d));
-  if constexpr (kLanes > 4) {
-    // x86 packs within 128-bit blocks; one permutation repairs all three packs.
-    constexpr int kBlocks = kLanes / 4;
-    const Ints lane = hn::Iota(kI32, 0);
-    const Ints order = hn::ShiftLeft<2>(lane & hn::Set(kI32, kBlocks - 1)) +
-                       hn::ShiftRight<std::countr_zero(unsigned{kBlocks})>(lane);
-    bytes = hn::BitCast(
-        kI8, hn::TableLookupLanes(hn::BitCast(kI32, bytes), hn::IndicesFromVec(kI32, order)));
-  }
-  return hn::Clamp(bytes, hn::Set(kI8, epilogue.low), hn::Set(kI8, epilogue.high)) ^
+  // x86 packs within 128-bit blocks; one permutation repairs all three packs.
+  return hn::Clamp(TransposeLanes<4>(bytes), hn::Set(kI8, epilogue.low),
+                   hn::Set(kI8, epilogue.high)) ^
          hn::Set(kI8, epilogue.flip);
 }
 
@@ -172,15 +192,18 @@ HWY_INLINE void Activate(Floats (&sums)[kCount], const Epilogue& epilogue) {
   }
 }
 
-// Turns a tile of sums into outputs, and calls `store(i, tag, vector)` with those of each sum.
+// Turns a tile of sums into outputs. The tile has kVectors adjacent vectors of channels for each
+// pixel in turn. `store(i, tag, values)` takes the outputs of sum i and, for bytes, of the next
+// few.
 template <Form kForm, int kVectors, int kCount>
 HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
-                       const std::byte* scales, bool needs_integers, auto store) {
+                       const std::byte* scales, int64_t scales_pitch, bool needs_integers,
+                       auto store) {
   if constexpr (kForm == Form::kFloat) {
     Activate(sums, epilogue);
     WEFT_UNROLL for (int i = 0; i < kCount; ++i) store(i, kF32, sums[i]);
   } else {
-    Rescale<kVectors>(sums, scales, needs_integers, epilogue.zero);
+    Rescale<kVectors>(sums, scales, scales_pitch, needs_integers, epilogue.zero);
     const hn::Half<decltype(kI8)> half;
     const hn::Half<decltype(half)> quarter;
     WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
@@ -188,13 +211,40 @@ HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
       const Bytes bytes = Narrow(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]);
       const auto lower = hn::LowerHalf(half, bytes);
       const auto upper = hn::UpperHalf(half, bytes);
-      store(i, quarter, hn::LowerHalf(quarter, lower));
-      if (i + 1 < kCount) store(i + 1, quarter, hn::UpperHalf(quarter, lower));
-      if (i + 2 < kCount) store(i + 2, quarter, hn::LowerHalf(quarter, upper));
-      if (i + 3 < kCount) store(i + 3, quarter, hn::UpperHalf(quarter, upper));
+      if constexpr (kVectors == 4) {
+        store(i, kI8, bytes);
+      } else if constexpr (kVectors == 2) {
+        store(i, half, lower);
+        if (i + 2 < kCount) store(i + 2, half, upper);
+      } else {
+        store(i, quarter, hn::LowerHalf(quarter, lower));
+        if (i + 1 < kCount) store(i + 1, quarter, hn::UpperHalf(quarter, lower));
+        if (i + 2 < kCount) store(i + 2, quarter, hn::LowerHalf(quarter, upper));
+        if (i + 3 < kCount) store(i + 3, quarter, hn::UpperHalf(quarter, upper));
+      }
     }
   }
 }
+
+// Walks a tile's place in an output or a residual.
+template <Form kForm, int kVectors, class Byte>
+class TileCursor {
+ public:
+  HWY_INLINE TileCursor(Byte* first, int64_t pitch) : pixel_(first), pitch_(pitch) {}
+
+  // The place of sum i, as an array for `tag`. The pixels must be visited in order.
+  template <class D>
+  HWY_INLINE auto* At(int i, D /*tag*/) {
+    using T = std::conditional_t<std::is_const_v<Byte>, const hn::TFromD<D>, hn::TFromD<D>>;
+    if (i > 0 && i % kVectors == 0) pixel_ += pitch_;
+    KeepInRegister(pixel_);
+    return reinterpret_cast<T*>(pixel_) + i % kVectors * kLanes;
+  }
+
+ private:
+  Byte* pixel_;
+  int64_t pitch_;
+};
 
 // Returns `choose(std::integral_constant<Form, form>())`.
 HWY_INLINE auto WithForm(Form form, auto choose) {

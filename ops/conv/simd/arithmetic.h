@@ -1,6 +1,7 @@
 #ifndef WEFT_OPS_CONV_SIMD_ARITHMETIC_H_
 #define WEFT_OPS_CONV_SIMD_ARITHMETIC_H_
 
+#include <algorithm>
 #include <cstdint>
 
 namespace weft::conv {
@@ -23,6 +24,11 @@ inline constexpr bool kSignedInputs = true;
 #else
 inline constexpr bool kSignedInputs = false;
 #endif
+
+// Where a vector of channels starts. The last is moved back, if it can be, to end with them.
+constexpr int64_t FirstChannel(int64_t lanes, int64_t channels, int64_t vector) {
+  return std::max<int64_t>(std::min(vector * lanes, channels - lanes), 0);
+}
 
 // The vectors that start each block of packed weights.
 enum Header : uint8_t { kBias, kScale, kResidualScale, kHeaderVectors };

@@ -11,7 +11,7 @@
 namespace weft::conv {
 
 // Tap k of output x reads column `first_column + x * stride + k` of each row, and is left out if
-// that is not in [0, columns). Vector v covers the channels from min(v * lanes, channels - lanes).
+// that is not in [0, columns).
 struct FilterArgs {
   const std::byte* const* rows;
   int64_t offset;  // From each of those to its column 0.

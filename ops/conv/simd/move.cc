@@ -38,21 +38,27 @@ HWY_INLINE void Cover(int64_t length, int64_t step, auto visit) {
 
 // Covers every run with the widest byte vector that fits it, calling `visit(tag, from, to)` with
 // offsets. Each byte makes `growth` bytes of output. Runs that follow one another count as one.
-template <int64_t kWidth = kVectorBytes, int64_t kShrink = 2>
+template <int64_t kWidest = kVectorBytes, int64_t kWidth = kWidest>
 HWY_INLINE void CoverRuns(Runs runs, int64_t growth, auto visit) {
   if (runs.from_pitch == runs.length && runs.to_pitch == runs.length * growth) {
     runs.length *= runs.count;
     runs.count = 1;
   }
   if (runs.length >= kWidth) {
-    _Pragma("nounroll") for (int64_t run = 0; run < runs.count; ++run) {
-      Cover(runs.length, kWidth, [&](int64_t start) HWY_ATTR {
-        visit(hn::FixedTag<InputByte, kWidth>(), run * runs.from_pitch + start,
-              run * runs.to_pitch + start * growth);
-      });
+    const hn::FixedTag<InputByte, kWidth> tag;
+    const int64_t last = runs.length - kWidth;
+
+    _Pragma("nounroll") for (int64_t run = 0, from = 0, to = 0; run < runs.count;
+                             ++run, from += runs.from_pitch, to += runs.to_pitch) {
+      if (last > 0) visit(tag, from, to);
+      if constexpr (kWidth == kWidest) {  // Narrower runs take two steps at most.
+        _Pragma("nounroll") for (int64_t start = kWidth; start < last; start += kWidth)
+            visit(tag, from + start, to + start * growth);
+      }
+      visit(tag, from + last, to + last * growth);
     }
   } else if constexpr (kWidth > 1) {
-    CoverRuns<std::max<int64_t>(kWidth / kShrink, 1), kShrink>(runs, growth, visit);
+    CoverRuns<kWidest, kWidth / 2>(runs, growth, visit);
   }
 }
 
@@ -153,6 +159,29 @@ HWY_INLINE hn::Vec<D> LoadFlipped(D tag, const std::byte* from, int8_t flip) {
   return LoadAt(tag, from) ^ hn::Set(tag, static_cast<InputByte>(flip));
 }
 
+// Stores a[0], b[0], c[0], d[0], a[1] and so on.
+template <class V>
+HWY_INLINE void StoreQuads(V a, V b, V c, V d, std::byte* to) {
+  const hn::DFromV<V> tag;
+  constexpr int kBytes = hn::MaxLanes(tag);
+  if constexpr (kBytes <= 16) {
+    hn::StoreInterleaved4(a, b, c, d, tag, reinterpret_cast<InputByte*>(to));
+  } else {
+    // x86 interleaves within 128-bit blocks. Dealing the inputs out to those first takes half the
+    // permutations of gathering the outputs afterwards.
+    const hn::Repartition<uint16_t, decltype(tag)> pairs;
+    for (V* row : {&a, &b, &c, &d}) *row = TransposeLanes<kBytes / 16>(*row);
+    const auto store = [&](V first, V second, int vector) HWY_ATTR WEFT_ALWAYS_INLINE {
+      const auto low = hn::BitCast(pairs, first);
+      const auto high = hn::BitCast(pairs, second);
+      StoreAt(hn::InterleaveLower(pairs, low, high), pairs, to + vector * kBytes);
+      StoreAt(hn::InterleaveUpper(pairs, low, high), pairs, to + (vector + 1) * kBytes);
+    };
+    store(hn::InterleaveLower(tag, a, b), hn::InterleaveLower(tag, c, d), 0);
+    store(hn::InterleaveUpper(tag, a, b), hn::InterleaveUpper(tag, c, d), 2);
+  }
+}
+
 HWY_INLINE hn::Vec<hn::ScalableTag<uint8_t>> LookUpVector(
     const uint8_t* table, hn::Vec<hn::ScalableTag<uint8_t>> indices) {
   const hn::ScalableTag<uint8_t> tag;
@@ -192,11 +221,11 @@ void TransposeOn(Runs runs, int64_t element_size) {
 
 void EncodeOn(Runs runs, Form form, int8_t flip) {
   if (form == Form::kQuads) {
-    CoverRuns<kVectorBytes, 4>(runs, 1, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+    CoverRuns(runs, 1, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
       StoreAt(LoadFlipped(tag, runs.from + from, flip), tag, runs.to + to);
     });
   } else {
-    CoverRuns<kVectorBytes / 2, 4>(runs, 2, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+    CoverRuns<kVectorBytes / 2>(runs, 2, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
       const hn::Rebind<int16_t, decltype(tag)> wide;
       StoreAt(hn::PromoteTo(wide, LoadFlipped(tag, runs.from + from, flip)), wide, runs.to + to);
     });
@@ -223,17 +252,22 @@ void InterleaveOn(Runs runs, const LineSource& given, Form form, int64_t before,
     runs.from = source.rows[0];
     return runs.from != nullptr ? CopyRunsOn(runs) : pad(0, runs.count);
   }
-  if (form == Form::kPairs) {
+  if (form == Form::kPairs && kSignedInputs) {
     CoverRuns<kVectorBytes / 2>(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
       const hn::Rebind<int16_t, decltype(tag)> wide;
       hn::StoreInterleaved2(hn::PromoteTo(wide, load(tag, 0, from)),
                             hn::PromoteTo(wide, load(tag, 1, from)), wide,
                             reinterpret_cast<int16_t*>(runs.to + to));
     });
-  } else {
+  } else if (form == Form::kPairs) {
     CoverRuns(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
-      hn::StoreInterleaved4(load(tag, 0, from), load(tag, 1, from), load(tag, 2, from),
-                            load(tag, 3, from), tag, reinterpret_cast<InputByte*>(runs.to + to));
+      StoreQuads(load(tag, 0, from), hn::Zero(tag), load(tag, 1, from), hn::Zero(tag),
+                 runs.to + to);
+    });
+  } else if constexpr (kHasQuads) {
+    CoverRuns(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
+      StoreQuads(load(tag, 0, from), load(tag, 1, from), load(tag, 2, from), load(tag, 3, from),
+                 runs.to + to);
     });
   }
 }

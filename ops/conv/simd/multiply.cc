@@ -18,132 +18,156 @@ namespace weft::conv::HWY_NAMESPACE {
 namespace {
 
 constexpr int kPanelVectors = kManyRegisters ? 4 : 2;
-constexpr int64_t kCacheLine = 64;
-// The lanes of depth that are multiplied for each line fetched ahead.
-constexpr int64_t kStepsPerFetch = 4;
 
-// One panel of weights, and the channels that it makes.
+constexpr Machine kMachine{kLanes, kPanelVectors, kHasQuads};
+// The lanes of depth that are multiplied for each line fetched ahead.
+constexpr int64_t kLanesPerRound = 4;
+
+// One panel of weights.
 struct Panel {
   const std::byte* weights;
-  int64_t first;  // The first vector's first channel.
-  int64_t last;   // The last vector's.
+  int64_t channel;  // The first that it makes.
   bool needs_integers;
-
-  template <int kVectors>
-  HWY_INLINE int64_t Channel(int vector) const {
-    return vector == kVectors - 1 ? last : first + vector * kLanes;
-  }
 };
 
-// Adds the residual to a tile of sums. `at(i)` is the address of that for sum i.
 template <Form kForm, int kVectors, bool kPartial, int kCount>
-HWY_INLINE void AddResidual(const MultiplyArgs& args, const Panel& panel,
-                            Sums<kForm> (&sums)[kCount], auto at) {
-  const auto load = [&]<class D>(D tag, int i) HWY_ATTR {
-    const auto* from = reinterpret_cast<const hn::TFromD<D>*>(at(i));
+HWY_INLINE void AddResidual(const MultiplyArgs& args, const Panel& panel, int64_t pixel,
+                            Sums<kForm> (&sums)[kCount]) {
+  TileCursor<kForm, kVectors, const std::byte> cursor(
+      args.residual + pixel * args.residual_pitch + panel.channel * kOutputBytes<kForm>,
+      args.residual_pitch);
+  const auto load = [&](auto tag, int i) HWY_ATTR {
+    const auto* from = cursor.At(i, tag);
     return kPartial ? hn::LoadN(tag, from, args.channels) : hn::LoadU(tag, from);
   };
   if constexpr (kForm == Form::kFloat) {
     WEFT_UNROLL for (int i = 0; i < kCount; ++i) sums[i] += load(kF32, i);
   } else {
     const hn::Rebind<int8_t, decltype(kI32)> narrow;
-    WEFT_UNROLL for (int i = 0; i < kCount; i += kVectors) {
-      Ints values[kVectors];
-      WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
-        values[v] = hn::PromoteTo(kI32, load(narrow, i + v) ^ hn::Set(narrow, args.epilogue.flip)) -
-                    hn::Set(kI32, args.epilogue.residual_zero);
-      }
-      Rescale<kVectors>(values, panel.weights + kResidualScale * kVectors * kVectorBytes,
-                        panel.needs_integers, 0);
-      WEFT_UNROLL for (int v = 0; v < kVectors; ++v) sums[i + v] += values[v];
+    Ints values[kCount];
+    WEFT_UNROLL for (int i = 0; i < kCount; ++i) {
+      values[i] = hn::PromoteTo(kI32, load(narrow, i) ^ hn::Set(narrow, args.epilogue.flip)) -
+                  hn::Set(kI32, args.epilogue.residual_zero);
     }
+    Rescale<kVectors>(values, panel.weights + kResidualScale * kVectors * kVectorBytes,
+                      kVectorBytes, panel.needs_integers, 0);
+    WEFT_UNROLL for (int i = 0; i < kCount; ++i) sums[i] += values[i];
   }
 }
 
-// `count` pixels from `pixel`, a tile of kPixels at a time. A tile that would pass the last pixel
-// repeats it.
+// One lane of depth, for a whole tile. Its pixels are reached from every third one, which takes
+// few registers and no arithmetic.
+template <Form kForm, int kPixels, int kVectors>
+HWY_INLINE void MultiplyLane(const std::byte* const* thirds, int64_t pitch, int64_t offset,
+                             const std::byte* weights, Sums<kForm> (&sums)[kPixels * kVectors]) {
+  Sums<kForm> columns[kVectors];
+  WEFT_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] =
+      LoadLanes<kForm>(weights + v * kVectorBytes);
+  WEFT_UNROLL for (int row = 0; row < kPixels; ++row) {
+    const Sums<kForm> value = BroadcastLane<kForm>(thirds[row / 3] + row % 3 * pitch + offset);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      Sums<kForm>& sum = sums[row * kVectors + v];
+      sum = Accumulate<kForm>(value, columns[v], sum);
+    }
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) KeepInRegister(sums[row * kVectors + v].raw);
+  }
+}
+
+// Pixels [begin, end), kPixels at a time. The last tile overlaps the one before it if need be.
 template <Form kForm, int kPixels, int kVectors, bool kPartial = false>
-HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel panel, int64_t pixel,
-                                int64_t count, Lookahead& lookahead) {
-  const MultiplyArgs args = given;  // A copy, which stores to the output cannot change.
+HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_panel, int64_t begin,
+                                int64_t end, Lookahead& lookahead) {
+  const MultiplyArgs args = given;  // Copies, which stores to the output cannot change.
+  const Panel panel = given_panel;
   constexpr int64_t kRowBytes = kVectors * kVectorBytes;
+  const std::byte* const first_weights = panel.weights + kHeaderVectors * kRowBytes;
+  const std::byte* const rounds_end =
+      first_weights + args.depth / kLanesPerRound * kLanesPerRound * kRowBytes;
+  const std::byte* const weights_end = first_weights + args.depth * kRowBytes;
   const std::byte* fetch = lookahead.next;
   const std::byte* const fetch_end = lookahead.end;
-  for (const int64_t end = pixel + count; pixel < end; pixel += kPixels) {
-    const auto pixel_of = [&](int row) { return std::min(pixel + row, end - 1); };
-    const auto place = [&](auto* base, int64_t pitch, int i) HWY_ATTR {
-      return base + pixel_of(i / kVectors) * pitch +
-             panel.Channel<kVectors>(i % kVectors) * kOutputBytes<kForm>;
-    };
-    const std::byte* inputs[kPixels];
+  for (int64_t next = begin; next < end; next += kPixels) {
+    const int64_t pixel = std::min(next, end - kPixels);
+    const std::byte* thirds[(kPixels + 2) / 3];
+    WEFT_UNROLL for (int i = 0; 3 * i < kPixels; ++i) thirds[i] =
+        args.input + (pixel + 3 * i) * args.input_pitch;
     Sums<kForm> sums[kPixels * kVectors];
-    WEFT_UNROLL for (int row = 0; row < kPixels; ++row) {
-      inputs[row] = args.input + pixel_of(row) * args.input_pitch;
-      WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
-        sums[row * kVectors + v] = LoadLanes<kForm>(panel.weights + v * kVectorBytes);
-      }
+    WEFT_UNROLL for (int i = 0; i < kPixels * kVectors; ++i) {
+      sums[i] = LoadLanes<kForm>(panel.weights + i % kVectors * kVectorBytes);
     }
 
-    const std::byte* weights = panel.weights + kHeaderVectors * kRowBytes;
-    const auto step = [&](int64_t lane) HWY_ATTR __attribute__((always_inline)) {
-      Sums<kForm> columns[kVectors];
-      WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
-        columns[v] = LoadLanes<kForm>(weights + lane * kRowBytes + v * kVectorBytes);
+    const std::byte* weights = first_weights;
+    const auto advance = [&](int lanes) HWY_ATTR WEFT_ALWAYS_INLINE {
+      WEFT_UNROLL for (int i = 0; i < lanes; ++i) {
+        MultiplyLane<kForm, kPixels, kVectors>(thirds, args.input_pitch, i * kLaneBytes,
+                                               weights + i * kRowBytes, sums);
       }
-      WEFT_UNROLL for (int row = 0; row < kPixels; ++row) {
-        const Sums<kForm> value = BroadcastLane<kForm>(inputs[row] + lane * kLaneBytes);
-        WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
-          Sums<kForm>& sum = sums[row * kVectors + v];
-          sum = Accumulate<kForm>(value, columns[v], sum);
-          KeepInRegister(sum);
-        }
+      weights += lanes * kRowBytes;
+      WEFT_UNROLL for (const std::byte*& third : thirds) {
+        third += lanes * kLaneBytes;
+        KeepInRegister(third);
       }
     };
-    int64_t lane = 0;
-    _Pragma("nounroll") for (; lane + kStepsPerFetch <= args.depth; lane += kStepsPerFetch) {
-      if (fetch < fetch_end) {
-        __builtin_prefetch(fetch, 0, 2);
-        fetch += kCacheLine;
-      }
-      WEFT_UNROLL for (int i = 0; i < kStepsPerFetch; ++i) step(lane + i);
+    _Pragma("nounroll") while (weights != rounds_end) {
+      __builtin_prefetch(fetch, 0, 2);
+      fetch += fetch < fetch_end ? kCacheLine : 0;
+      advance(kLanesPerRound);
     }
-    _Pragma("nounroll") for (; lane < args.depth; ++lane) step(lane);
+    _Pragma("nounroll") while (weights != weights_end) advance(1);
 
-    if (HWY_UNLIKELY(args.residual != nullptr)) {
-      AddResidual<kForm, kVectors, kPartial>(args, panel, sums, [&](int i) HWY_ATTR {
-        return place(args.residual, args.residual_pitch, i);
-      });
-    }
-    Finish<kForm, kVectors>(
-        sums, args.epilogue, panel.weights + kScale * kRowBytes, panel.needs_integers,
-        [&]<class D>(int i, D tag, auto values) HWY_ATTR {
-          auto* to = reinterpret_cast<hn::TFromD<D>*>(place(args.output, args.output_pitch, i));
-          if constexpr (kPartial) {
-            hn::StoreN(values, tag, to, args.channels);
-          } else {
-            hn::StoreU(values, tag, to);
-          }
-        });
+    if (HWY_UNLIKELY(args.residual != nullptr))
+      AddResidual<kForm, kVectors, kPartial>(args, panel, pixel, sums);
+    TileCursor<kForm, kVectors, std::byte> cursor(
+        args.output + pixel * args.output_pitch + panel.channel * kOutputBytes<kForm>,
+        args.output_pitch);
+    Finish<kForm, kVectors>(sums, args.epilogue, panel.weights + kScale * kRowBytes, kVectorBytes,
+                            panel.needs_integers, [&](int i, auto tag, auto values) HWY_ATTR {
+                              auto* to = cursor.At(i, tag);
+                              if constexpr (kPartial) {
+                                hn::StoreN(values, tag, to, args.channels);
+                              } else {
+                                hn::StoreU(values, tag, to);
+                              }
+                            });
   }
   lookahead.next = fetch;
+}
+
+template <Form kForm, int kPixels, int kVectors, bool kPartial = false>
+void MultiplyPixels(const MultiplyArgs& args, const Panel& panel, Lookahead& lookahead) {
+  if (args.pixels >= kPixels) {
+    return MultiplyTiles<kForm, kPixels, kVectors, kPartial>(args, panel, 0, args.pixels,
+                                                             lookahead);
+  }
+  // With no pitch, a tile is one pixel many times over.
+  MultiplyArgs one = args;
+  one.input_pitch = one.residual_pitch = one.output_pitch = 0;
+  for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
+    MultiplyTiles<kForm, kPixels, kVectors, kPartial>(one, panel, 0, kPixels, lookahead);
+    one.input += args.input_pitch;
+    one.residual += args.residual_pitch;
+    one.output += args.output_pitch;
+  }
 }
 
 template <Form kForm>
 void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors,
                    Lookahead& lookahead) {
-  const int64_t pixels = args.pixels;
   if (vectors == kPanelVectors) {
-    // Tiles of five pixels make up a count that six does not divide.
-    const int64_t fives = std::min(pixels, (6 - pixels % 6) % 6 * 5);
+    // Pairs need registers for their products. Tiles of five make up a count that others do not.
+    constexpr int kPixels = kForm == Form::kPairs && !kManyRegisters ? 4 : 6;
+    const int64_t fives = (kPixels == 4 ? args.pixels : 5 * args.pixels) % kPixels * 5;
+    if (fives >= args.pixels)
+      return MultiplyPixels<kForm, 5, kPanelVectors>(args, panel, lookahead);
     if (fives > 0) MultiplyTiles<kForm, 5, kPanelVectors>(args, panel, 0, fives, lookahead);
-    MultiplyTiles<kForm, 6, kPanelVectors>(args, panel, fives, pixels - fives, lookahead);
+    MultiplyTiles<kForm, kPixels, kPanelVectors>(args, panel, fives, args.pixels, lookahead);
   } else if (args.channels < kLanes) {
-    MultiplyTiles<kForm, 8, 1, true>(args, panel, 0, pixels, lookahead);
+    MultiplyPixels<kForm, 8, 1, true>(args, panel, lookahead);
   } else if (vectors == 1) {
-    MultiplyTiles<kForm, 8, 1>(args, panel, 0, pixels, lookahead);
+    MultiplyPixels<kForm, 8, 1>(args, panel, lookahead);
   } else if constexpr (kManyRegisters) {
-    if (vectors == 2) MultiplyTiles<kForm, 8, 2>(args, panel, 0, pixels, lookahead);
-    if (vectors == 3) MultiplyTiles<kForm, 7, 3>(args, panel, 0, pixels, lookahead);
+    if (vectors == 2) MultiplyPixels<kForm, 8, 2>(args, panel, lookahead);
+    if (vectors == 3) MultiplyPixels<kForm, 7, 3>(args, panel, lookahead);
   }
 }
 
@@ -185,16 +209,13 @@ void Multiply(const MultiplyArgs& args, Lookahead& lookahead) {
   if (kForm == Form::kFloat && MultiplyFewChannels(args)) return;
   const int64_t vectors = (args.channels + kLanes - 1) / kLanes;
   const int64_t vector_bytes = (kHeaderVectors + args.depth) * kVectorBytes;
-  const auto channel = [&](int64_t vector) {
-    return std::max<int64_t>(std::min(vector * kLanes, args.channels - kLanes), 0);
-  };
   const auto weights = [&](int64_t vector) {
     return args.weights + std::min(vector, vectors) * vector_bytes;
   };
-  for (int64_t first = 0; first < vectors; first += kPanelVectors) {
-    const int64_t end = std::min(first + kPanelVectors, vectors);
+  for (int64_t first = 0, end = 0; first < vectors; first = end) {
+    end = first + PanelWidth(kMachine, args.channels, first);
     const Panel panel{
-        weights(first), channel(first), channel(end - 1),
+        weights(first), FirstChannel(kLanes, args.channels, first),
         *std::max_element(args.needs_integers + first, args.needs_integers + end) != 0};
     Lookahead next_panel{weights(end), weights(end + kPanelVectors)};
     const bool streams = vectors * vector_bytes > kResidentBytes && end < vectors;
@@ -204,7 +225,7 @@ void Multiply(const MultiplyArgs& args, Lookahead& lookahead) {
 
 }  // namespace
 
-Machine ThisMachine() { return {kLanes, kPanelVectors, kHasQuads}; }
+Machine ThisMachine() { return kMachine; }
 
 MultiplyKernel MultiplyFor(Form form) {
   return WithForm(form, [](auto constant) -> MultiplyKernel { return Multiply<constant()>; });

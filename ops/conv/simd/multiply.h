@@ -3,6 +3,7 @@
 
 // The matrix product under pointwise and general convolution.
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -16,9 +17,13 @@ struct Lookahead {
   const std::byte* end = nullptr;
 };
 
-// Vector v of the output covers the channels from min(v * lanes, channels - lanes), or all of them
-// if there are fewer than lanes. The weights come in panels of Machine::panel_vectors vectors, the
-// last perhaps narrower. A panel has the Header rows, and then a row for each lane of the input.
+// The vectors in the panel that starts at `vector`. They are adjacent, so a last one that overlaps
+// its neighbour has a panel to itself.
+constexpr int64_t PanelWidth(const Machine& machine, int64_t channels, int64_t vector) {
+  return std::clamp<int64_t>(channels / machine.lanes - vector, 1, machine.panel_vectors);
+}
+
+// The weights come in panels. Each has the Header rows, and then a row for each lane of the input.
 struct MultiplyArgs {
   const std::byte* input;
   int64_t input_pitch;
@@ -30,7 +35,8 @@ struct MultiplyArgs {
   int64_t channels;
   Epilogue epilogue;
 
-  const std::byte* residual;  // Or null.
+  const std::byte*
+      residual;  // Or null. Some outputs are written twice, so it must be apart from them.
   int64_t residual_pitch;
   std::byte* output;
   int64_t output_pitch;
