@@ -15,12 +15,14 @@ int DenseTile::shared_quads() const {
 }
 
 bool DenseTile::FitsIn(const Limits& limits) const {
-  for (const int field : {pixels, quads, rows, columns, slices, chunk}) {
-    if (field < 1 || field > 64 || !std::has_single_bit<unsigned>(field)) return false;
+  for (const int field : {pixels, quads, rows, columns, slices, std::max(chunk, 1)}) {
+    if (field < 1 || field > 128 || !std::has_single_bit<unsigned>(field)) return false;
   }
+  if (invocations() > std::min(limits.group_invocations, limits.group_size[0])) return false;
+  if (chunk <= 0) return chunk == 0 && slices == 1 && !stage_weights;
+  if (stage_weights && group_quads() > invocations()) return false;
   // Each pixel also has five words that say where it is.
   return slices <= chunk && chunk <= invocations() &&
-         invocations() <= std::min(limits.group_invocations, limits.group_size[0]) &&
          16 * shared_quads() + 20 * group_pixels() <= limits.shared_bytes;
 }
 
@@ -36,13 +38,12 @@ DepthwiseTile ChooseDepthwiseTile(const DeviceInfo&, int64_t, bool planar) {
 }
 
 DenseTile ChooseDenseTile(const DeviceInfo&, const DenseWork& work, bool) {
-  DenseTile tile;
-  tile.chunk = static_cast<int>(std::min<int64_t>(4, work.depth_quads & -work.depth_quads));
-  return tile;
+  if (work.output_quads == 1) return {.pixels = 1, .quads = 1, .rows = 64, .columns = 1};
+  return {.pixels = 2, .quads = 2, .rows = 64, .columns = 1};
 }
 
 bool ShouldFuse(const DeviceInfo&, const DenseWork& work, int64_t taps) {
-  return taps <= 49 && work.output_quads <= 32 && work.depth_quads <= 256;
+  return taps <= 49 && work.output_quads <= 2 && work.depth_quads <= 256;
 }
 
 }  // namespace internal

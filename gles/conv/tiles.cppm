@@ -30,8 +30,10 @@ struct DenseTile {
   int rows = 8;
   int columns = 8;
   int slices = 1;
-  // How many input quads pass through shared memory at a time; at least `slices`.
-  int chunk = 4;
+  // How many input quads pass through shared memory at a time; at least `slices`. With 0 no
+  // shared memory is used, and there is one slice.
+  int chunk = 0;
+  // Whether the weights pass through it too.
   bool stage_weights = false;
 
   constexpr int invocations() const { return rows * columns * slices; }

@@ -65,7 +65,7 @@ TEST(SweepTest, OtherTiles) {
            {{.pixels = 8, .quads = 2, .rows = 4, .columns = 4, .chunk = 1, .stage_weights = true}},
        .fuse = true},
       {.depthwise = {{1, 3}},
-       .dense = {{.pixels = 1, .rows = 32, .columns = 1, .chunk = 1}},
+       .dense = {{.pixels = 1, .rows = 32, .columns = 2, .chunk = 1}},
        .fuse = false}};
   for (uint32_t seed = 1000; seed < 1000 + Seeds(10); ++seed) {
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 3 == 0));
