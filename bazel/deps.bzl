@@ -5,6 +5,7 @@ has already declared is left alone.
 """
 
 load("@bazel_tools//tools/build_defs/repo:utils.bzl", "maybe")
+load(":aarch64.bzl", "aarch64_repository")
 load(":system.bzl", "pkg_config_repository", "prefix_repository", "programs_repository")
 
 _ABSEIL = {
@@ -37,6 +38,7 @@ def weft_dependencies():
         headers = ["EGL", "GLES2", "GLES3", "KHR"],
         targets = {":egl": "egl", ":gles": "glesv2"},
     )
+    maybe(prefix_repository, name = "dlpack", headers = ["dlpack"], targets = {":dlpack": []})
     maybe(
         pkg_config_repository,
         name = "googletest",
@@ -50,6 +52,8 @@ def weft_development_dependencies():
     pkg_config_repository(name = "google_benchmark", headers = ["benchmark"], targets = {":benchmark": "benchmark"})
     pkg_config_repository(name = "libpng", headers = ["png.h", "pngconf.h", "pnglibconf.h"], libs_only = True, targets = {":libpng": "libpng"})
     pkg_config_repository(name = "libjpeg_turbo", headers = ["turbojpeg.h"], targets = {":turbojpeg": "libturbojpeg"})
+    prefix_repository(name = "mdspan", headers = ["experimental"], targets = {":mdspan": []})
+    aarch64_repository(name = "aarch64")
     programs_repository(name = "programs", programs = ["clang-tidy", "glslang", "objdump"])
     prefix_repository(
         name = "onednn",

@@ -30,13 +30,25 @@ def _import_flags(ctx, headers):
 def _merged_context(deps):
     return cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in deps]).compilation_context
 
+def _check_compiler(toolchain):
+    name = toolchain.compiler
+    usable = "clang" in name
+
+    # A toolchain does not state its version, but Clang's own headers are in clang/VERSION/include.
+    for folder in toolchain.built_in_include_directories:
+        version = folder.partition("/clang/")[2].partition("/")[0].partition(".")[0]
+        if version.isdigit():
+            name, usable = "Clang " + version, int(version) >= 19
+    if not usable:
+        fail("C++20 modules need Clang 19 or later, but the C++ toolchain is {} ({}). {}".format(
+            name,
+            toolchain.compiler_executable,
+            "Choose one with --repo_env=CC=clang-19, or build with weft's bazelw.",
+        ))
+
 def _configure(ctx):
     toolchain = find_cpp_toolchain(ctx)
-    if "clang" not in toolchain.compiler:
-        fail("C++20 modules need Clang 19 or later, but the C++ toolchain is {} ({}). Pass --repo_env=CC=clang.".format(
-            toolchain.compiler,
-            toolchain.compiler_executable,
-        ))
+    _check_compiler(toolchain)
     features = cc_common.configure_features(
         ctx = ctx,
         cc_toolchain = toolchain,

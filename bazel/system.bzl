@@ -72,7 +72,7 @@ def _prefix_repository(ctx):
     _write_repository(
         ctx,
         prefix + "/include",
-        {label: ["-L" + prefix + "/lib"] + flags for label, flags in ctx.attr.targets.items()},
+        {label: ["-L" + prefix + "/lib"] + flags if flags else [] for label, flags in ctx.attr.targets.items()},
     )
 
 prefix_repository = repository_rule(
@@ -80,7 +80,7 @@ prefix_repository = repository_rule(
     implementation = _prefix_repository,
     attrs = {
         "headers": attr.string_list(doc = "Files and folders, relative to `include`."),
-        "prefix_variable": attr.string(mandatory = True),
+        "prefix_variable": attr.string(default = "WEFT_PREFIX"),
         "targets": attr.string_list_dict(doc = "From `package:name` to its `-l` and `-D` flags."),
     },
     configure = True,
