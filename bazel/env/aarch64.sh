@@ -10,8 +10,9 @@ cat >../clang.cfg <<'EOF'
 --target=aarch64-conda-linux-gnu
 --sysroot=<CFGDIR>/aarch64-conda-linux-gnu/sysroot
 --gcc-toolchain=<CFGDIR>
-$-fuse-ld=lld
-$-L<CFGDIR>/lib
+-fuse-ld=lld
+-L<CFGDIR>/lib
+-Qunused-arguments
 EOF
 clang=(clang --config="$prefix/clang.cfg" -fPIC -shared)
 
@@ -23,7 +24,7 @@ describe() { # NAME LIBRARY
 # GoogleTest, from Debian's sources.
 source=/usr/src/googletest
 cp -r "$source"/google{test,mock}/include/* ../include
-"${clang[@]}" -std=c++20 -I../include -I"$source/googletest" -I"$source/googlemock" -o libgmock.so -lstdc++ -pthread \
+"${clang[@]}" -std=c++20 -w -I../include -I"$source/googletest" -I"$source/googlemock" -o libgmock.so -lstdc++ -pthread \
   "$source"/{googletest/src/gtest-all,googlemock/src/gmock-all,googlemock/src/gmock_main}.cc
 describe gmock gmock
 describe gmock_main gmock
