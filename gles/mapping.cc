@@ -1,7 +1,9 @@
 module;
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <span>
@@ -31,6 +33,40 @@ AnyView WithoutMargin(const AnyView& view) {
   geometry.margin = {};
   return view.Rebased(0, geometry);
 }
+
+// A large staged transfer is cut along its slowest axis, so that the host copies one piece while
+// another crosses the bus.
+struct Pieces {
+  static constexpr int kMost = 4;
+  static constexpr int64_t kLeastBytes = 1 << 20;
+
+  explicit Pieces(const AnyView& view) : layout(view.layout()) {
+    // Damage is cured only by writing the whole at once.
+    if (!view.context().info().staged || !view.buffer().storage()->damage.ok()) return;
+    const auto step = [&](int i) { return view.shape()[i] > 1 ? std::abs(view.strides()[i]) : 0; };
+    for (int i = 1; i < kMaxRank; ++i) {
+      if (step(i) > step(axis)) axis = i;
+    }
+    const int64_t bytes = view.shape().element_count() * SizeOf(view.type());
+    count = static_cast<int>(
+        std::clamp<int64_t>(std::min(bytes / kLeastBytes, view.shape()[axis]), 1, kMost));
+  }
+
+  // The piece of a view on either side, in the GPU side's layout and with no margin.
+  template <class V>
+  V Cut(const V& view, int index) const {
+    const Geometry& whole = view.geometry();
+    Geometry piece{Relaid(whole.shape, whole.layout, layout),
+                   Relaid(whole.strides, whole.layout, layout), layout};
+    const int64_t first = piece.shape[axis] * index / count;
+    piece.shape.Set(axis, piece.shape[axis] * (index + 1) / count - first);
+    return view.Rebased(first * piece.strides[axis], piece);
+  }
+
+  Layout layout;
+  int axis = 0;
+  int count = 1;
+};
 
 }  // namespace
 
@@ -130,9 +166,13 @@ absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
   WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
   WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
   return destination.context().Batch([&]() -> absl::Status {
-    WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapWrite(destination));
-    WEFT_RETURN_IF_ERROR(weft::Copy(source, mapping.view()));
-    return mapping.Unmap();
+    const Pieces pieces(destination);
+    for (int i = 0; i < pieces.count; ++i) {
+      WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapWrite(pieces.Cut(destination, i)));
+      WEFT_RETURN_IF_ERROR(weft::Copy(pieces.Cut(source, i), mapping.view()));
+      WEFT_RETURN_IF_ERROR(mapping.Unmap());
+    }
+    return absl::OkStatus();
   });
 }
 
@@ -141,9 +181,17 @@ absl::Status Download(const AnyView& source, const weft::AnyView& destination) {
   WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
   WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
   return source.context().Batch([&]() -> absl::Status {
-    WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapRead(WithoutMargin(source)));
-    WEFT_RETURN_IF_ERROR(weft::Copy(mapping.view(), destination));
-    return mapping.Unmap();
+    const Pieces pieces(source);
+    AnyMapping mappings[Pieces::kMost];
+    for (int i = 0; i < pieces.count; ++i) {
+      WEFT_ASSIGN_OR_RETURN(mappings[i], AnyMapping::Begin(pieces.Cut(source, i), Access::kRead));
+    }
+    for (int i = 0; i < pieces.count; ++i) {
+      WEFT_RETURN_IF_ERROR(mappings[i].Open(source.context().device().options.timeout_seconds));
+      WEFT_RETURN_IF_ERROR(weft::Copy(mappings[i].view(), pieces.Cut(destination, i)));
+      WEFT_RETURN_IF_ERROR(mappings[i].Unmap());
+    }
+    return absl::OkStatus();
   });
 }
 

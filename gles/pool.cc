@@ -16,7 +16,7 @@ namespace weft::gles::internal {
 namespace {
 
 // How many transfers of about one size may be in flight before the next waits for the oldest.
-constexpr int kMaxInFlight = 8;
+constexpr int kMaxInFlight = 16;
 
 absl::Status CheckAllocation(Device& device, int64_t size) {
   return device.Check(absl::StrCat("allocating ", size, " bytes"));

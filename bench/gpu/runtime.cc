@@ -11,6 +11,7 @@ import weft.bench.gpu.session;
 import weft.gles.copy;
 import weft.gles.program;
 import weft.gles.tensor;
+import weft.iterate;
 import weft.reference.compare;
 
 namespace weft::bench::gpu {
@@ -127,6 +128,8 @@ absl::Status Transfers(Session& session) {
     return finished(mapped);
   }));
   WEFT_RETURN_IF_ERROR(time("map_read", [&] { return b.MapRead().status(); }));
+  WEFT_RETURN_IF_ERROR(time("host_copy", [&] { return Copy(host, back); }));
+  WEFT_RETURN_IF_ERROR(Fill(back, 0u));
   WEFT_RETURN_IF_ERROR(time("upload", [&] { return finished(gles::Upload(host, a)); }));
   WEFT_RETURN_IF_ERROR(copy());
   WEFT_RETURN_IF_ERROR(time("download", [&] { return gles::Download(b, back); }));

@@ -29,7 +29,7 @@ absl::Status Repeat(Session::Call call, int64_t times) {
 // The first samples, which warm the clocks, are left out.
 absl::StatusOr<double> Median(absl::FunctionRef<absl::StatusOr<double>()> measure) {
   std::vector<double> samples;
-  for (int i = -2; i < kSamples; ++i) {
+  for (int i = -kSamples; i < kSamples; ++i) {
     WEFT_ASSIGN_OR_RETURN(const double sample, measure());
     if (i >= 0) samples.push_back(sample);
   }

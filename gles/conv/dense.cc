@@ -19,7 +19,11 @@ enum Source { kPixels, kWindows, kDepthwise };
 // memory.
 constexpr std::string_view kFactors = R"(
 layout(local_size_x = INVOCATIONS) in;
+#if ONE_CHUNK
+#define DEPTH_QUADS CHUNK
+#else
 #define DEPTH_QUADS u[7].y
+#endif
 #define INPUT_QUADS u[7].z
 #if SIDE
 const ivec2 kKernel = ivec2(SIDE), kDilation = ivec2(1);
@@ -69,8 +73,10 @@ void Make(int k) {
   quad = quad_tap.x;
   real = tap.y < kKernel.y;
 #endif
-  for (int i = 0; i < MADE; ++i) made[i] = QUAD(0);
-  if (!real) return;
+  if (!real) {
+    for (int i = 0; i < MADE; ++i) made[i] = QUAD(0);
+    return;
+  }
   InputLANES lanes = InputLanes(quad);
 #if SOURCE == 0
   for (int i = 0; i < MADE; ++i) made[i] = Input(place[i].z, lanes) - INPUT_ZERO(LAST);
@@ -79,6 +85,7 @@ void Make(int k) {
     made[i] = Tap(LAST, place[i].z, place[i].xy, tap * kDilation, lanes);
   }
 #else
+  for (int i = 0; i < MADE; ++i) made[i] = Bias(FIRST, quad);
   for (int ky = 0; ky < kKernel.y; ++ky) {
     for (int kx = 0; kx < kKernel.x; ++kx) {
       QUAD weight = Weight(WEIGHTS_AT(FIRST) + (ky * kKernel.x + kx) * INPUT_QUADS + quad);
@@ -95,6 +102,14 @@ void Make(int k) {
 int WeightsOf(int quad) {
   ivec2 at = Split(min(quad, OUTPUT_QUADS - 1), PANEL);
   return WEIGHTS_AT(LAST) + at.y * DEPTH_QUADS * 4 * PANEL + at.x;
+}
+
+// One slice starts from the bias.
+void StartSums(int first_quad, bool biased) {
+  for (int j = 0; j < QUADS; ++j) {
+    QUAD bias = Bias(LAST, min(first_quad + j * COLUMNS, OUTPUT_QUADS - 1));
+    for (int i = 0; i < PIXELS; ++i) sums[i * QUADS + j] = mix(QUAD(0), bias, bvec4(biased));
+  }
 }
 
 #define MULTIPLY(i, left)                             \
@@ -121,7 +136,7 @@ void main() {
   int weights_at[QUADS];
   for (int i = 0; i < PIXELS; ++i) place[i] = PlaceOf(mine.x + i * ROWS, residual_pixels[i]);
   for (int j = 0; j < QUADS; ++j) weights_at[j] = WeightsOf(mine.y + j * COLUMNS);
-  for (int i = 0; i < PIXELS * QUADS; ++i) sums[i] = QUAD(0);
+  StartSums(mine.y, true);
   for (int k = 0; k < DEPTH_QUADS; ++k) {
     Make(k);
     for (int j = 0; j < QUADS * 4; ++j) {
@@ -140,10 +155,13 @@ void main() {
 // The group makes the left factor a chunk at a time, into one half of `tile` while it multiplies
 // from the other.
 constexpr std::string_view kTogether = R"(
-const int kPitch = kGroupPixels + 1;  // Odd, which spreads a pixel's quads over the banks.
+const int kPitch = kGroupPixels | 1;  // Odd, which spreads a pixel's quads over the banks.
 const int kStaged = STAGE_WEIGHTS * CHUNK * 4 * kGroupQuads;
-const int kHalf = CHUNK * kPitch + kStaged;
+const int kHalf = ONE_CHUNK == 1 ? 0 : CHUNK * kPitch + kStaged;
 const int kMakers = INVOCATIONS / CHUNK;  // The invocations that make each quad of a chunk.
+// Where the pixels do not divide among them, some make the last one again.
+#define MADE_PIXEL(i) \
+  ((i + 1) * kMakers <= kGroupPixels ? making.x + i * kMakers : min(making.x + i * kMakers, kGroupPixels - 1))
 const int kFetched = max(1, kStaged / INVOCATIONS);
 
 shared QUAD tile[SHARED_QUADS];
@@ -153,10 +171,13 @@ shared int residual_pixels[kGroupPixels];
 void main() {
   int self = int(gl_LocalInvocationID.x);
   ivec2 start = GroupStart();
-  for (int i = self; i < kGroupPixels; i += INVOCATIONS) {
-    int residual_pixel;
-    places[i] = PlaceOf(start.x + i, residual_pixel);
-    residual_pixels[i] = residual_pixel;
+  for (int first = 0; first < kGroupPixels; first += INVOCATIONS) {
+    int i = first + self;
+    if (i < kGroupPixels) {
+      int residual_pixel;
+      places[i] = PlaceOf(start.x + i, residual_pixel);
+      residual_pixels[i] = residual_pixel;
+    }
   }
   memoryBarrierShared();
   barrier();
@@ -174,7 +195,7 @@ void main() {
   int weights_at[QUADS];
   for (int j = 0; j < QUADS; ++j) weights_at[j] = WeightsOf(start.y + mine.y + j * COLUMNS);
 #endif
-  for (int i = 0; i < PIXELS * QUADS; ++i) sums[i] = QUAD(0);
+  StartSums(start.y + mine.y, slice == 0);
 
   // The first round only makes, and the last only multiplies.
   int half_at = 0;
@@ -187,7 +208,7 @@ void main() {
       }
 #endif
       if (makes) {
-        for (int i = 0; i < MADE; ++i) place[i] = places[making.x + i * kMakers];
+        for (int i = 0; i < MADE; ++i) place[i] = places[MADE_PIXEL(i)];
         Make(next + making.y);
       }
     }
@@ -211,8 +232,8 @@ void main() {
     half_at = kHalf - half_at;
     if (next < DEPTH_QUADS) {
       if (makes) {
-        int at = half_at + making.y * kPitch + making.x;
-        for (int i = 0; i < MADE; ++i) tile[at + i * kMakers] = made[i];
+        int at = half_at + making.y * kPitch;
+        for (int i = 0; i < MADE; ++i) tile[at + MADE_PIXEL(i)] = made[i];
       }
 #if STAGE_WEIGHTS
       if (kStaged >= INVOCATIONS || self < kStaged) {
@@ -237,7 +258,9 @@ void main() {
 #if SLICES > 1
   memoryBarrierShared();
   barrier();
-  for (int i = self; i < kOutputs; i += INVOCATIONS) {
+  for (int first = 0; first < kOutputs; first += INVOCATIONS) {
+    int i = first + self;
+    if (i >= kOutputs) return;
     QUAD sum = tile[i];
     for (int other = 1; other < SLICES; ++other) sum += tile[other * kOutputs + i];
     ivec2 at = Split(i, kGroupQuads).yx;
@@ -258,7 +281,7 @@ absl::Status RunDense(Pass& pass, const ConvolutionTiles& tiles) {
   const Source source = pass.feeder ? kDepthwise : (pass.stage.slides ? kWindows : kPixels);
   const DenseTile tile =
       tiles.dense ? *tiles.dense : ChooseDenseTile(context.info(), work, source == kDepthwise);
-  if (!tile.FitsIn(context.limits()) || (tile.chunk > 0 && work.depth_quads % tile.chunk != 0)) {
+  if (!tile.Fits(context.limits(), work.depth_quads)) {
     return absl::InvalidArgumentError(absl::StrCat("the dense tile ", ToString(tile),
                                                    " does not fit this device and a depth of ",
                                                    work.depth_quads, " quads"));
@@ -275,6 +298,8 @@ absl::Status RunDense(Pass& pass, const ConvolutionTiles& tiles) {
            {"INPUT_PACKED", words.input.packed()},
            {"OUTPUT_PACKED", words.output.packed()},
            {"RESIDUAL", pass.residual_kind()},
+           {"ENDINGS", pass.endings()},
+           {"ONE_CHUNK", tile.chunk == work.depth_quads},
            {"PLANAR", words.planar()},
            {"SOURCE", source},
            {"SIDE", source == kDepthwise ? window.fixed_side() : 0},
@@ -289,7 +314,7 @@ absl::Status RunDense(Pass& pass, const ConvolutionTiles& tiles) {
            {"MADE", tile.chunk > 0 ? CeilDiv(tile.group_pixels(), tile.invocations() / tile.chunk)
                                    : tile.pixels},
            {"STAGE_WEIGHTS", tile.stage_weights},
-           {"SHARED_QUADS", tile.shared_quads()}},
+           {"SHARED_QUADS", tile.SharedQuads(work.depth_quads)}},
           [&] {
             return absl::StrCat(DeclareStages(), kFactors, tile.chunk > 0 ? kTogether : kAlone);
           }));

@@ -32,7 +32,7 @@ void main() {
   InputLANES lanes = InputLanes(quad);
 
   QUAD sums[HEIGHT * WIDTH];
-  for (int i = 0; i < HEIGHT * WIDTH; ++i) sums[i] = QUAD(0);
+  for (int i = 0; i < HEIGHT * WIDTH; ++i) sums[i] = Bias(LAST, quad);
   for (int ky = 0; ky < kKernel.y; ++ky) {
     for (int column = 0; column < (WIDTH - 1) * kStride.x + kKernel.x; ++column) {
       QUAD taps[HEIGHT];
@@ -65,8 +65,9 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
   const WindowWords& window = words.window;
   const int side = window.fixed_side();
   const int64_t planes = QuadsOf(pass.stage.output_channels) * pass.batches;
-  DepthwiseTile tile = tiles.depthwise.value_or(ChooseDepthwiseTile(
-      context.info(), planes * window.output_width * window.output_height, words.planar()));
+  const DepthwiseWork work{planes * window.output_width * window.output_height, window.stride_x,
+                           words.planar()};
+  DepthwiseTile tile = tiles.depthwise.value_or(ChooseDepthwiseTile(context.info(), work));
   if (tile.width < 1 || tile.height < 1 || tile.width > 8 || tile.height > 8) {
     return absl::InvalidArgumentError(absl::StrCat("the depthwise tile is ", tile.width, "x",
                                                    tile.height, "; expected sides from 1 to 8"));
@@ -83,6 +84,7 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
                   {"INPUT_PACKED", words.input.packed()},
                   {"OUTPUT_PACKED", words.output.packed()},
                   {"RESIDUAL", 0},
+                  {"ENDINGS", pass.endings()},
                   {"PLANAR", words.planar()},
                   {"SIDE", side},
                   {"STRIDE", side == 0 ? 0 : window.stride_x},

@@ -27,23 +27,23 @@ constexpr std::string_view kTeam = R"(
 #define TEAM 128
 #define MEMBER int(gl_LocalInvocationID.x)
 #define ITEM uint(GroupIndex())
-shared VALUE partial[TEAM];
+// Maxima and sums have their own halves. NVIDIA's compiler (driver 580) repeats a load from a
+// constant address after later barriers, so a slot that has been read is never written again.
+shared VALUE partial[2 * TEAM];
 VALUE Gather(VALUE mine, bool largest) {
-  partial[MEMBER] = mine;
-  for (int step = TEAM / 2; step > 0; step /= 2) {
+  int first = largest ? TEAM : 0;
+  for (int step = TEAM; step > 0; step /= 2) {
+    if (MEMBER < step) {
+      if (step < TEAM) {
+        VALUE other = partial[first + MEMBER + step];
+        mine = largest ? max(mine, other) : mine + other;
+      }
+      partial[first + MEMBER] = mine;
+    }
     memoryBarrierShared();
     barrier();
-    if (MEMBER < step) {
-      VALUE other = partial[MEMBER + step];
-      partial[MEMBER] = mine = largest ? max(mine, other) : mine + other;
-    }
   }
-  memoryBarrierShared();
-  barrier();
-  mine = partial[0];
-  memoryBarrierShared();
-  barrier();
-  return mine;
+  return partial[first];
 }
 #else
 #define TEAM 1
@@ -55,7 +55,7 @@ VALUE Gather(VALUE mine, bool largest) {
 
 constexpr std::string_view kPool = R"(
 #if LARGEST
-QUAD Combine(QUAD a, QUAD b) { return mix(a, b, greaterThan(b, a)); }
+QUAD Combine(QUAD a, QUAD b) { return max(a, b); }
 #else
 QUAD Combine(QUAD a, QUAD b) { return a + b; }
 #endif
@@ -77,12 +77,14 @@ void main() {
   QUAD total = NOTHING;
 #if TOGETHER
   // Summing in runs keeps a float sum accurate, and pairs halve the iterations.
-#define AT(i) (i < count ? Input(pixel + i % size.x * u[0].y + i / size.x * u[0].z, lanes) : NOTHING)
+#define AT(i) Input(pixel + (i) % size.x * u[0].y + (i) / size.x * u[0].z, lanes)
   for (int start = 0; start < count; start += 256 * TEAM) {
     QUAD run = NOTHING;
-    for (int i = start + MEMBER; i < min(start + 256 * TEAM, count); i += 2 * TEAM) {
-      int next = i + TEAM;
-      run = Combine(Combine(run, AT(i)), AT(next));
+    for (int i = start; i < min(start + 256 * TEAM, count); i += 2 * TEAM) {
+      ivec2 pair = i + MEMBER + ivec2(0, TEAM);
+      ivec2 real = min(pair, count - 1);
+      run = Combine(run, mix(NOTHING, AT(real.x), bvec4(pair.x < count)));
+      run = Combine(run, mix(NOTHING, AT(real.y), bvec4(pair.y < count)));
     }
     total = Combine(total, run);
   }
@@ -117,16 +119,19 @@ void main() {
   ivec4 from = at * u[0];
   ivec4 to = at * u[1];
   ivec2 first = ivec2(from.x + from.y + from.z + from.w, to.x + to.y + to.z + to.w);
-  int channels = ITEM < uint(u[3].z) ? u[2].z : 0;
+  int channels = u[2].z;
   float scale = intBitsToFloat(u[2].w);
-#define LOGIT(c) float(logits_get(first.x + c * u[2].x))
+#define LOGIT(c) float(logits_get(first.x + min(c, channels - 1) * u[2].x))
 
-  float largest = uintBitsToFloat(0xff800000u);
-  for (int c = MEMBER; c < channels; c += TEAM) largest = max(largest, LOGIT(c));
+  float largest = LOGIT(0);
+  for (int c = 0; c < channels; c += TEAM) largest = max(largest, LOGIT(c + MEMBER));
   largest = Gather(largest, true);
   float sum = 0.0;
-  for (int c = MEMBER; c < channels; c += TEAM) sum += exp(scale * (LOGIT(c) - largest));
+  for (int c = 0; c < channels; c += TEAM) {
+    sum += mix(0.0, exp(scale * (LOGIT(c + MEMBER) - largest)), c + MEMBER < channels);
+  }
   sum = Gather(sum, false);
+  if (ITEM >= uint(u[3].z)) return;
   for (int c = MEMBER; c < channels; c += TEAM) {
     shares_set(first.y + c * u[2].y, exp(scale * (LOGIT(c) - largest)) / sum);
   }

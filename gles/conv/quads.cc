@@ -125,6 +125,8 @@ AnyView WholeQuads(const AnyView& map) {
 }  // namespace
 
 MapWords MapWords::Of(const AnyView& view, int64_t multiplier) {
+  // Taps outside a map load its first pixel, so an empty one gets the buffer's first element.
+  if (view.shape().empty()) return {.channel_stride = 0, .channels = 1};
   const LayoutAxes axes = AxesOf(view.layout());
   const auto stride = [&](int axis) { return view.shape()[axis] > 1 ? view.strides()[axis] : 0; };
   const int64_t size = SizeOf(view.type());

@@ -27,6 +27,9 @@ constexpr std::string_view kStages = R"(
 #define FIRST 10
 #define LAST 12
 #define WEIGHTS_AT(stage) u[stage].x
+#define ENDING(stage) (stage == FIRST ? ENDINGS / 3 : ENDINGS % 3)
+#define CLAMPS(stage) (ENDING(stage) == 1)
+#define HARD_SWISH(stage) (ENDING(stage) == 2)
 #if INTEGER
 layout(std430, binding = 3) readonly buffer Constants { ivec2 constants[]; };
 #define INPUT_ZERO(stage) u[stage].w
@@ -49,10 +52,11 @@ ivec4 Rescale(ivec4 sum, int stage, int quad, int field) {
   ivec4 tie_goes_down = ivec4(equal(low | ((high >> right) & 1), ivec4(0)));
   return (high + (ivec4(1) << (right - 1)) - tie_goes_down) >> right;
 }
+ivec4 Bias(int stage, int quad) { return Field(stage, quad, 0); }
 ivec4 Finish(int stage, int quad, ivec4 sum) {
-  ivec4 values = Rescale(sum + Field(stage, quad, 0), stage, quad, 1) + u[stage + 1].z;
+  ivec4 values = Rescale(sum, stage, quad, 1) + u[stage + 1].z;
   values = clamp(values, u[stage + 1].x, u[stage + 1].y);
-  if (u[stage].z < 0) return values;
+  if (!HARD_SWISH(stage)) return values;
   ivec4 at = u[stage].z + values;
   return ivec4(constants[at.x].x, constants[at.y].x, constants[at.z].x, constants[at.w].x);
 }
@@ -60,13 +64,11 @@ ivec4 Finish(int stage, int quad, ivec4 sum) {
 layout(std430, binding = 3) readonly buffer Constants { vec4 constants[]; };
 #define INPUT_ZERO(stage) 0.0
 vec4 Weight(int at) { return constants[at]; }
+vec4 Bias(int stage, int quad) { return constants[u[stage].y + quad]; }
 vec4 Finish(int stage, int quad, vec4 sum) {
-  sum += constants[u[stage].y + quad];
-  if (u[stage].z >= 0) return sum * clamp(sum * (1.0 / 6.0) + 0.5, 0.0, 1.0);
-  // Unlike clamp(), this keeps a NaN.
-  vec4 low = vec4(intBitsToFloat(u[stage + 1].x));
-  vec4 high = vec4(intBitsToFloat(u[stage + 1].y));
-  return mix(mix(sum, low, lessThan(sum, low)), high, greaterThan(sum, high));
+  if (HARD_SWISH(stage)) return sum * clamp(sum * (1.0 / 6.0) + 0.5, 0.0, 1.0);
+  if (!CLAMPS(stage)) return sum;
+  return clamp(sum, intBitsToFloat(u[stage + 1].x), intBitsToFloat(u[stage + 1].y));
 }
 #endif
 
@@ -81,10 +83,12 @@ QUAD FinishLast(int quad, QUAD sum, int residual_pixel) {
   return Finish(LAST, quad, sum);
 }
 
-// The input less its zero point, `step` pixels from the one at `at`; 0 outside.
+// The input less its zero point, `step` pixels from the one at `at`; 0 outside. It has no branch,
+// which would make each load wait for the one before.
 QUAD Tap(int stage, int pixel, ivec2 at, ivec2 step, InputLANES lanes) {
-  if (!Inside(at + step)) return QUAD(0);
-  return Input(pixel + step.x * u[0].y + step.y * u[0].z, lanes) - INPUT_ZERO(stage);
+  bool inside = Inside(at + step);
+  pixel = mix(u[0].x, pixel + step.x * u[0].y + step.y * u[0].z, inside);
+  return mix(QUAD(0), Input(pixel, lanes) - INPUT_ZERO(stage), bvec4(inside));
 }
 )";
 
@@ -103,6 +107,11 @@ class ConstantWriter {
 
   void Add(const ConvolutionStage& stage, PackedStage& packed) {
     packed.words.weights_at = AddWeights(stage, packed.depth_quads);
+    const Activation& activation = stage.activation;
+    const bool bounded = activation.min != Activation{}.min || activation.max != Activation{}.max;
+    packed.ending = activation.hard_swish  ? Ending::kHardSwish
+                    : bounded && !integer_ ? Ending::kClamp
+                                           : Ending::kPlain;
     if (integer_) {
       AddIntegerEnd(stage.integer, stage.output_channels, packed.words);
     } else {
@@ -149,7 +158,6 @@ class ConstantWriter {
   void AddFloatEnd(const ConvolutionStage& stage, StageWords& words) {
     words.channels_at = Reserve(QuadsOf(stage.output_channels));
     std::memcpy(&words_[size_t{4} * words.channels_at], stage.bias.data(), stage.bias.size() * 4);
-    words.hard_swish_at = stage.activation.hard_swish ? 0 : -1;
     words.min = std::bit_cast<int32_t>(stage.activation.min);
     words.max = std::bit_cast<int32_t>(stage.activation.max);
   }
@@ -169,9 +177,9 @@ class ConstantWriter {
       }
     }
     if (!stage.table.empty()) {
-      words.hard_swish_at = Reserve(256);
+      words.table_at = Reserve(256);
       for (int index = 0; index < 256; ++index) {
-        words_[size_t{2} * (words.hard_swish_at + index)] = stage.table[index ^ lift_] ^ lift_;
+        words_[size_t{2} * (words.table_at + index)] = stage.table[index ^ lift_] ^ lift_;
       }
     }
     words.input_zero = stage.input_zero + lift_;

@@ -20,13 +20,16 @@ inline constexpr int kPanelQuads = 8;
 struct StageWords {
   int32_t weights_at = 0;
   int32_t channels_at = 0;
-  int32_t hard_swish_at = -1;  // The table's; 0 for floats; -1 for no hard-swish.
+  int32_t table_at = 0;
   int32_t input_zero = 0;
   int32_t min = 0;  // For floats these two hold the bits.
   int32_t max = 0;
   int32_t output_zero = 0;
   int32_t residual_zero = 0;
 };
+
+// Integers are always clamped, and count as plain. Floats with no bounds are not, to keep a NaN.
+enum class Ending { kPlain, kClamp, kHardSwish };
 
 struct PackedStage {
   bool depthwise;
@@ -36,6 +39,7 @@ struct PackedStage {
   int64_t output_channels;
   // Of a dense stage: the quads that it sums over, those of each tap in turn and then zeros.
   int64_t depth_quads = 0;
+  Ending ending = Ending::kPlain;
   StageWords words = {};
 };
 
@@ -65,14 +69,19 @@ struct Pass {
   ConvolutionWords words;
   int64_t batches;
 
+  // The macro ENDINGS: the feeder's and the stage's, as two digits in base 3.
+  inline int endings() const {
+    return (feeder ? static_cast<int>(feeder->ending) * 3 : 0) + static_cast<int>(stage.ending);
+  }
+
   // The macro RESIDUAL: 0 for none, 1 for a strided one and 2 for a packed one.
   inline int residual_kind() const {
     return words.residual.channels == 0 ? 0 : 1 + words.residual.packed();
   }
 };
 
-// Declares the feature maps, `Weight(at)`, `Finish(stage, quad, sum)` and
-// `FinishLast(quad, sum, residual_pixel)`. It also needs the macro RESIDUAL.
+// Declares the feature maps, `Weight(at)`, `Bias(stage, quad)`, `Finish(stage, quad, sum)` and
+// `FinishLast(quad, sum, residual_pixel)`. It also needs the macros ENDINGS and RESIDUAL.
 std::string DeclareStages();
 
 absl::Status Launch(const Pass& pass, const Program& program, const Groups& groups);

@@ -19,8 +19,8 @@ struct DepthwiseTile {
   int height = 1;
 };
 
-// The work group of a layer that mixes channels. Channels count in quads, and every field is a
-// power of two.
+// The work group of a layer that mixes channels. Channels count in quads, and every field but
+// `pixels` is a power of two.
 struct DenseTile {
   // The outputs that an invocation holds in registers.
   int pixels = 4;
@@ -39,8 +39,10 @@ struct DenseTile {
   constexpr int invocations() const { return rows * columns * slices; }
   constexpr int group_pixels() const { return rows * pixels; }
   constexpr int group_quads() const { return columns * quads; }
-  int shared_quads() const;
-  bool FitsIn(const Limits& limits) const;
+
+  // For a layer that sums over `depth_quads`.
+  int SharedQuads(int64_t depth_quads) const;
+  bool Fits(const Limits& limits, int64_t depth_quads) const;
 };
 
 // "4x1 in 8x8x1 by 4".
@@ -55,13 +57,19 @@ struct ConvolutionTiles {
 
 namespace internal {
 
+struct DepthwiseWork {
+  int64_t output_quads;  // Over all pixels.
+  int64_t stride;
+  bool planar;
+};
+
 struct DenseWork {
   int64_t pixels;
   int64_t depth_quads;
   int64_t output_quads;
 };
 
-DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, int64_t output_quads, bool planar);
+DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, const DepthwiseWork& work);
 DenseTile ChooseDenseTile(const DeviceInfo& device, const DenseWork& work, bool fused);
 bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps);
 

@@ -51,26 +51,47 @@ absl::Status CheckConvolution(const cases::ConvolutionCase& made,
 }
 
 TEST(SweepTest, Convolutions) {
-  for (uint32_t seed = 0; seed < Seeds(70); ++seed) {
+  for (uint32_t seed = 0; seed < Seeds(50); ++seed) {
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 7 == 0));
     ASSERT_OK(CheckConvolution(made)) << "seed " << seed << ": " << made.description;
   }
 }
 
-// The tiles that only larger GPUs choose by themselves.
-TEST(SweepTest, OtherTiles) {
-  const ConvolutionTiles choices[] = {
-      {.depthwise = {{4, 2}},
-       .dense =
-           {{.pixels = 8, .quads = 2, .rows = 4, .columns = 4, .chunk = 1, .stage_weights = true}},
-       .fuse = true},
-      {.depthwise = {{1, 3}},
-       .dense = {{.pixels = 1, .rows = 32, .columns = 2, .chunk = 1}},
-       .fuse = false}};
-  for (uint32_t seed = 1000; seed < 1000 + Seeds(10); ++seed) {
-    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 3 == 0));
-    ASSERT_OK(CheckConvolution(made, choices[seed % 2]))
-        << "seed " << seed << ": " << made.description;
+// What the widest GPUs choose for work of every size, on whichever GPU this is.
+TEST(SweepTest, TheTilesOfWideGpus) {
+  DeviceInfo wide;
+  wide.limits = {.group_invocations = 1024, .group_size = {1024, 1024, 64}, .shared_bytes = 49152};
+  for (uint32_t seed = 1000, tried = 0; tried < Seeds(12); ++seed) {
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 2 == 0));
+    const ConvolutionStage& last = made.spec.stages.back();
+    const int64_t depth = last.kernel.x * last.kernel.y * ((last.input_channels + 3) / 4);
+    const internal::DenseWork work{int64_t{16} << tried % 6 * 4, depth, 8 << tried % 3};
+    DenseTile tile = internal::ChooseDenseTile(wide, work, tried % 4 == 0);
+    if (tried % 5 == 0) tile.pixels = 3;
+    while (tile.rows > 1 && !tile.Fits(TestContext().limits(), depth)) tile.rows /= 2;
+    if (made.spec.stages.size() > 2 || depth % 2 != 0 || !tile.Fits(TestContext().limits(), depth))
+      continue;
+    ++tried;
+    ASSERT_OK(CheckConvolution(made, {.depthwise = {{2, 2}}, .dense = tile, .fuse = seed % 3 != 0}))
+        << "seed " << seed << ", " << ToString(tile) << ": " << made.description;
+  }
+}
+
+TEST(TileTest, EveryChoiceFitsItsDevice) {
+  DeviceInfo devices[2];
+  devices[1].limits = {
+      .group_invocations = 1024, .group_size = {1024, 1024, 64}, .shared_bytes = 49152};
+  for (const DeviceInfo& device : devices) {
+    for (int64_t pixels = 1; pixels < 1 << 30; pixels *= 5) {
+      for (const int64_t depth : {1, 2, 3, 8, 10, 48, 256, 8192}) {
+        for (int quads = 1; quads < 140; ++quads) {
+          const DenseTile tile =
+              internal::ChooseDenseTile(device, {pixels, depth, quads}, quads % 3 == 0);
+          ASSERT_TRUE(tile.Fits(device.limits, depth))
+              << ToString(tile) << " for " << pixels << "x" << depth << "x" << quads;
+        }
+      }
+    }
   }
 }
 

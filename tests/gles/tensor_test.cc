@@ -167,6 +167,17 @@ TEST_P(GlesTensorTest, CopiesBetweenLayouts) {
   EXPECT_THAT(Values(packed), ElementsAre(1, 3, 5, 2, 4, 6));
 }
 
+TEST_P(GlesTensorTest, LargeTransfersChangeLayoutAndType) {
+  ASSERT_OK_AND_ASSIGN(auto planar, Tensor<int32_t>::Create({601, 499, 3}));
+  std::iota(planar.data(), planar.data() + planar.shape().element_count(), 0);
+  ASSERT_OK_AND_ASSIGN(auto packed, gles::Tensor<float>::CreateImage(context, {601, 499, 3}));
+  ASSERT_OK(gles::Upload(planar, Flip(packed, 2).value()));
+  EXPECT_EQ(packed.MapRead().value()(2, 7, 498), planar(7, 0, 2));
+  ASSERT_OK_AND_ASSIGN(auto back, Tensor<int32_t>::Create(planar.shape()));
+  ASSERT_OK(gles::Download(packed, Flip(back, 1).value()));
+  EXPECT_OK(Compare(back, planar));
+}
+
 TEST_P(GlesTensorTest, RefusesViewsThatDoNotFit) {
   gles::Tensor<float> tensor = Counting<float>({4});
   float host[5] = {};
