@@ -11,7 +11,7 @@ module weft.gles.conv.dense;
 namespace weft::gles::internal {
 namespace {
 
-// What the left factor of the product is made of.
+// What the left factor of the product is made of, as the macro SOURCE.
 enum Source { kPixels, kWindows, kDepthwise };
 
 // A matrix product of pixels by output channels, tiled as DenseTile describes. An invocation makes
@@ -51,8 +51,8 @@ ivec2 GroupStart() {
 }
 
 // Deals indices out as (pixel, quad), so that neighbours are neighbours in memory.
-ivec2 Deal(int index, int pixels, int quads) {
-  return bool(PLANAR) ? Split(index, pixels) : Split(index, quads).yx;
+ivec2 Deal(int index, int pixels, int quads, int planar) {
+  return planar == 1 ? Split(index, pixels) : Split(index, quads).yx;
 }
 
 ivec4 PlaceOf(int pixel, out int residual_pixel) {
@@ -112,12 +112,13 @@ void StartSums(int first_quad, bool biased) {
   }
 }
 
-#define MULTIPLY(i, left)                             \
-  for (int j = 0; j < QUADS; ++j) {                   \
-    QUAD sum = sums[i * QUADS + j];                   \
-    sum += left.x * weights[j * 4];                   \
-    sum += left.y * weights[j * 4 + 1];               \
-    sum += left.z * weights[j * 4 + 2];               \
+// A macro, so that the indices are plainly constant and `sums` stays in registers.
+#define MULTIPLY(i, left)                                    \
+  for (int j = 0; j < QUADS; ++j) {                          \
+    QUAD sum = sums[i * QUADS + j];                          \
+    sum += left.x * weights[j * 4];                          \
+    sum += left.y * weights[j * 4 + 1];                      \
+    sum += left.z * weights[j * 4 + 2];                      \
     sums[i * QUADS + j] = sum + left.w * weights[j * 4 + 3]; \
   }
 
@@ -131,7 +132,7 @@ void Emit(ivec2 pixel_quad, int output_pixel, int residual_pixel, QUAD sum) {
 // Each invocation makes its own left factor.
 constexpr std::string_view kAlone = R"(
 void main() {
-  ivec2 mine = GroupStart() + Deal(int(gl_LocalInvocationID.x), ROWS, COLUMNS);
+  ivec2 mine = GroupStart() + Deal(int(gl_LocalInvocationID.x), ROWS, COLUMNS, INPUT_PLANAR);
   int residual_pixels[PIXELS];
   int weights_at[QUADS];
   for (int i = 0; i < PIXELS; ++i) place[i] = PlaceOf(mine.x + i * ROWS, residual_pixels[i]);
@@ -146,7 +147,8 @@ void main() {
   }
   for (int i = 0; i < PIXELS; ++i) {
     for (int j = 0; j < QUADS; ++j) {
-      Emit(mine + ivec2(i * ROWS, j * COLUMNS), place[i].w, residual_pixels[i], sums[i * QUADS + j]);
+      ivec2 at = mine + ivec2(i * ROWS, j * COLUMNS);
+      Emit(at, place[i].w, residual_pixels[i], sums[i * QUADS + j]);
     }
   }
 }
@@ -160,8 +162,9 @@ const int kStaged = STAGE_WEIGHTS * CHUNK * 4 * kGroupQuads;
 const int kHalf = ONE_CHUNK == 1 ? 0 : CHUNK * kPitch + kStaged;
 const int kMakers = INVOCATIONS / CHUNK;  // The invocations that make each quad of a chunk.
 // Where the pixels do not divide among them, some make the last one again.
-#define MADE_PIXEL(i) \
-  ((i + 1) * kMakers <= kGroupPixels ? making.x + i * kMakers : min(making.x + i * kMakers, kGroupPixels - 1))
+#define MADE_PIXEL(i)                                         \
+  ((i + 1) * kMakers <= kGroupPixels ? making.x + i * kMakers \
+                                     : min(making.x + i * kMakers, kGroupPixels - 1))
 const int kFetched = max(1, kStaged / INVOCATIONS);
 
 shared QUAD tile[SHARED_QUADS];
@@ -184,8 +187,8 @@ void main() {
 
   ivec2 in_slice = Split(self, ROWS * COLUMNS);
   int slice = SLICES == 1 ? 0 : in_slice.y;
-  ivec2 mine = Deal(in_slice.x, ROWS, COLUMNS);
-  ivec2 making = Deal(self, kMakers, CHUNK);
+  ivec2 mine = Deal(in_slice.x, ROWS, COLUMNS, OUTPUT_PLANAR);
+  ivec2 making = Deal(self, kMakers, CHUNK, INPUT_PLANAR);
   bool makes = kMakers <= kGroupPixels || making.x < kGroupPixels;
 #if STAGE_WEIGHTS
   ivec2 fetching = Split(self & (kStaged - 1), kGroupQuads);
@@ -295,12 +298,14 @@ absl::Status RunDense(Pass& pass, const ConvolutionTiles& tiles) {
       Specialize(
           context, &kFactors,
           {{"INTEGER", !IsFloat(pass.input.type())},
-           {"INPUT_PACKED", words.input.packed()},
+           {"INPUT_LOADS", words.input.loads()},
            {"OUTPUT_PACKED", words.output.packed()},
-           {"RESIDUAL", pass.residual_kind()},
+           {"ADDS", pass.words.residual.channels > 0},
+           {"RESIDUAL_LOADS", pass.words.residual.loads()},
            {"ENDINGS", pass.endings()},
            {"ONE_CHUNK", tile.chunk == work.depth_quads},
-           {"PLANAR", words.planar()},
+           {"INPUT_PLANAR", words.input.planar()},
+           {"OUTPUT_PLANAR", words.output.planar()},
            {"SOURCE", source},
            {"SIDE", source == kDepthwise ? window.fixed_side() : 0},
            {"PANEL", kPanelQuads},

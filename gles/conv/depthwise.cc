@@ -66,7 +66,7 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
   const int side = window.fixed_side();
   const int64_t planes = QuadsOf(pass.stage.output_channels) * pass.batches;
   const DepthwiseWork work{planes * window.output_width * window.output_height, window.stride_x,
-                           words.planar()};
+                           words.input.planar()};
   DepthwiseTile tile = tiles.depthwise.value_or(ChooseDepthwiseTile(context.info(), work));
   if (tile.width < 1 || tile.height < 1 || tile.width > 8 || tile.height > 8) {
     return absl::InvalidArgumentError(absl::StrCat("the depthwise tile is ", tile.width, "x",
@@ -81,11 +81,12 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
       const Program* program,
       Specialize(context, &kDepthwise,
                  {{"INTEGER", !IsFloat(pass.input.type())},
-                  {"INPUT_PACKED", words.input.packed()},
+                  {"INPUT_LOADS", words.input.loads()},
                   {"OUTPUT_PACKED", words.output.packed()},
-                  {"RESIDUAL", 0},
+                  {"ADDS", 0},
+                  {"RESIDUAL_LOADS", 0},
                   {"ENDINGS", pass.endings()},
-                  {"PLANAR", words.planar()},
+                  {"PLANAR", words.input.planar()},
                   {"SIDE", side},
                   {"STRIDE", side == 0 ? 0 : window.stride_x},
                   {"WIDTH", tile.width},

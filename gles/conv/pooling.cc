@@ -1,8 +1,10 @@
 module;
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -18,47 +20,46 @@ namespace {
 // A whole group shares a window or a pixel that is larger than this.
 constexpr int64_t kMostForOneInvocation = 128;
 
+// A window is cut into parts only while there are fewer work groups than this.
+constexpr int64_t kEnoughGroups = 4096;
+
 // Three loops over a group's share of these stay under llvmpipe's 65535 iterations.
 constexpr int64_t kMaxSoftmaxChannels = 1 << 21;
 
-// With TOGETHER a group works on one item, and Gather combines what its invocations hold.
+// TEAM invocations work on one ITEM, and Gather combines what they hold.
 constexpr std::string_view kTeam = R"(
-#if TOGETHER
-#define TEAM 128
-#define MEMBER int(gl_LocalInvocationID.x)
-#define ITEM uint(GroupIndex())
+#define MEMBER int(gl_LocalInvocationID.x % uint(TEAM))
+#define ITEM (uint(GroupIndex()) * uint(128 / TEAM) + gl_LocalInvocationID.x / uint(TEAM))
+#if TEAM == 1
+#define Gather(mine, largest) mine
+#else
 // Maxima and sums have their own halves. NVIDIA's compiler (driver 580) repeats a load from a
-// constant address after later barriers, so a slot that has been read is never written again.
-shared VALUE partial[2 * TEAM];
+// constant address after later barriers, so a result's slot is never written again.
+shared VALUE held[256];
 VALUE Gather(VALUE mine, bool largest) {
-  int first = largest ? TEAM : 0;
+  int slot = int(gl_LocalInvocationID.x) + (largest ? 128 : 0);
   for (int step = TEAM; step > 0; step /= 2) {
     if (MEMBER < step) {
-      if (step < TEAM) {
-        VALUE other = partial[first + MEMBER + step];
-        mine = largest ? max(mine, other) : mine + other;
-      }
-      partial[first + MEMBER] = mine;
+      if (step < TEAM) mine = largest ? max(mine, held[slot + step]) : mine + held[slot + step];
+      held[slot] = mine;
     }
     memoryBarrierShared();
     barrier();
   }
-  return partial[first];
+  return held[slot - MEMBER];
 }
-#else
-#define TEAM 1
-#define MEMBER 0
-#define ITEM Item()
-#define Gather(mine, largest) mine
 #endif
 )";
 
+// A few very large windows are cut into parts, which one dispatch reduces and a second combines.
+enum Phase { kWhole, kParts, kCombine };
+
 constexpr std::string_view kPool = R"(
-#if LARGEST
-QUAD Combine(QUAD a, QUAD b) { return max(a, b); }
-#else
-QUAD Combine(QUAD a, QUAD b) { return a + b; }
+#define PARTS u[7].y
+#if PHASE > 0
+layout(std430, binding = 2) buffer Parts { QUAD parts[]; };
 #endif
+QUAD Combine(QUAD a, QUAD b) { return LARGEST == 1 ? max(a, b) : a + b; }
 #if LARGEST && !INTEGER
 #define NOTHING vec4(uintBitsToFloat(0xff800000u))
 #else
@@ -66,27 +67,28 @@ QUAD Combine(QUAD a, QUAD b) { return a + b; }
 #endif
 
 void main() {
-  ivec4 item = Locate(min(ITEM, uint(ITEMS - 1)), OUTPUT_SIZE, bool(PLANAR));
+  int part = PHASE == 1 ? int(ITEM) / ITEMS : 0;
+  uint index = ITEM - uint(part * ITEMS);
+  ivec4 item = Locate(min(index, uint(ITEMS - 1)), OUTPUT_SIZE, bool(PLANAR));
   ivec2 corner = item.yz * u[5].zw - PAD;
   ivec2 first = max(corner, 0);
   ivec2 size = min(corner + u[5].xy, INPUT_SIZE) - first;
   int count = size.x * size.y;
   int pixel = InputPixel(ivec3(first, item.w));
   InputLANES lanes = InputLanes(item.x);
+#define AT(i) Input(pixel + i % size.x * u[0].y + i / size.x * u[0].z, lanes)
 
   QUAD total = NOTHING;
-#if TOGETHER
-  // Summing in runs keeps a float sum accurate, and pairs halve the iterations.
-#define AT(i) Input(pixel + (i) % size.x * u[0].y + (i) / size.x * u[0].z, lanes)
-  for (int start = 0; start < count; start += 256 * TEAM) {
-    QUAD run = NOTHING;
-    for (int i = start; i < min(start + 256 * TEAM, count); i += 2 * TEAM) {
-      ivec2 pair = i + MEMBER + ivec2(0, TEAM);
-      ivec2 real = min(pair, count - 1);
-      run = Combine(run, mix(NOTHING, AT(real.x), bvec4(pair.x < count)));
-      run = Combine(run, mix(NOTHING, AT(real.y), bvec4(pair.y < count)));
-    }
-    total = Combine(total, run);
+#if PHASE == 2
+  if (index >= uint(ITEMS)) return;
+  for (int i = 0; i < PARTS; ++i) total = Combine(total, parts[i * ITEMS + int(index)]);
+#elif TEAM > 1
+  // Pairs keep the largest window under llvmpipe's 65535 iterations.
+  for (int i = part * 2 * TEAM; i < count; i += PARTS * 2 * TEAM) {
+    ivec2 pair = i + MEMBER + ivec2(0, TEAM);
+    ivec2 real = min(pair, count - 1);
+    total = Combine(total, Combine(mix(NOTHING, AT(real.x), bvec4(pair.x < count)),
+                                   mix(NOTHING, AT(real.y), bvec4(pair.y < count))));
   }
   total = Gather(total, bool(LARGEST));
 #else
@@ -96,7 +98,11 @@ void main() {
     }
   }
 #endif
+  if (MEMBER != 0 || index >= uint(ITEMS)) return;
 
+#if PHASE == 1
+  if (part < PARTS) parts[ITEM] = total;
+#else
 #if !LARGEST && INTEGER
   // To nearest, with ties to even.
   ivec4 mean = total / count;
@@ -104,7 +110,8 @@ void main() {
 #elif !LARGEST
   total /= float(count);
 #endif
-  if (MEMBER == 0 && ITEM < uint(ITEMS)) Store(OutputPixel(item.yzw), item.x, total);
+  Store(OutputPixel(item.yzw), item.x, total);
+#endif
 }
 )";
 
@@ -139,12 +146,47 @@ void main() {
 )";
 
 template <class Words>
-absl::Status Submit(const Program& program, const AnyView& input, const AnyView& output,
-                    const Words& words, int64_t items, bool together) {
-  const Binding buffers[] = {Reads(input.buffer()), Writes(output.buffer())};
-  return Dispatch(input.context(), program, buffers,
+absl::Status Submit(const Program& program, std::initializer_list<Binding> buffers,
+                    const Words& words, int64_t invocations) {
+  return Dispatch(buffers.begin()->buffer->context(), program, buffers,
                   std::bit_cast<std::array<uint32_t, sizeof(words) / 4>>(words),
-                  together ? Groups::Folded(items) : FlatGroups(items));
+                  FlatGroups(invocations));
+}
+
+absl::StatusOr<const Program*> PoolProgram(const AnyView& input, const FeatureWords& words,
+                                           PoolingKind kind, int team, Phase phase) {
+  return Specialize(input.context(), &kPool,
+                    {{"UNIFORMS", sizeof(words) / 16},
+                     {"INTEGER", !IsFloat(input.type())},
+                     {"INPUT_LOADS", words.input.loads()},
+                     {"OUTPUT_PACKED", words.output.packed()},
+                     {"PLANAR", words.input.planar()},
+                     {"LARGEST", kind == PoolingKind::kMax},
+                     {"TEAM", team},
+                     {"PHASE", phase}},
+                    [] {
+                      return absl::StrCat(kFlatLayout, DeclareFeatureMaps(), "#define VALUE QUAD\n",
+                                          kTeam, kPool);
+                    });
+}
+
+absl::Status SubmitPool(PoolingKind kind, const AnyView& input, const AnyView& output,
+                        FeatureWords words) {
+  const int64_t area = int64_t{words.window.kernel_x} * words.window.kernel_y;
+  const int64_t items = words.items;
+  const int team = area > kMostForOneInvocation ? kFlatGroup : 1;
+  const int64_t parts = std::clamp<int64_t>(std::min(area / 2048, kEnoughGroups / items), 1, 128);
+  words.extra[0] = Int(parts);
+  WEFT_ASSIGN_OR_RETURN(const Program* reduce,
+                        PoolProgram(input, words, kind, team, parts > 1 ? kParts : kWhole));
+  const Binding in = Reads(input.buffer());
+  if (parts == 1) return Submit(*reduce, {in, Writes(output.buffer())}, words, items * team);
+
+  WEFT_ASSIGN_OR_RETURN(const Program* combine, PoolProgram(input, words, kind, 1, kCombine));
+  WEFT_ASSIGN_OR_RETURN(const Buffer partial,
+                        Buffer::Temporary(input.context(), items * parts * 16));
+  WEFT_RETURN_IF_ERROR(Submit(*reduce, {in, in, Writes(partial)}, words, items * parts * team));
+  return Submit(*combine, {in, Writes(output.buffer()), Reads(partial)}, words, items);
 }
 
 absl::Status RunPool(const Pooling& pooling, const AnyView& given, const AnyView& output) {
@@ -154,27 +196,13 @@ absl::Status RunPool(const Pooling& pooling, const AnyView& given, const AnyView
   if (output.shape().empty()) return absl::OkStatus();
   const AnyView input = AbsorbMargin(given, plan);
   const FeatureShape& size = plan.output;
-  const bool together = plan.window.x * plan.window.y > kMostForOneInvocation;
-  return WriteMap(output, [&](const AnyView& target, const MapWords& target_words) -> absl::Status {
-    const FeatureWords words{
-        .input = MapWords::Of(input),
-        .output = target_words,
-        .window = WindowWords::Of(plan.window, {.stride = pooling.stride}, plan),
-        .items = Int(size.width * size.height * size.batches * QuadsOf(size.channels))};
-    WEFT_ASSIGN_OR_RETURN(const Program* program,
-                          Specialize(input.context(), &kPool,
-                                     {{"UNIFORMS", sizeof(words) / 16},
-                                      {"INTEGER", !IsFloat(input.type())},
-                                      {"INPUT_PACKED", words.input.packed()},
-                                      {"OUTPUT_PACKED", words.output.packed()},
-                                      {"PLANAR", words.planar()},
-                                      {"LARGEST", pooling.kind == PoolingKind::kMax},
-                                      {"TOGETHER", together}},
-                                     [] {
-                                       return absl::StrCat(kFlatLayout, DeclareFeatureMaps(),
-                                                           "#define VALUE QUAD\n", kTeam, kPool);
-                                     }));
-    return Submit(*program, input, target, words, words.items, together);
+  return WriteMap(output, [&](const AnyView& target, const MapWords& target_words) {
+    return SubmitPool(
+        pooling.kind, input, target,
+        {.input = MapWords::Of(input),
+         .output = target_words,
+         .window = WindowWords::Of(plan.window, {.stride = pooling.stride}, plan),
+         .items = Int(size.width * size.height * size.batches * QuadsOf(size.channels))});
   });
 }
 
@@ -188,16 +216,18 @@ absl::Status RunSoftmax(const AnyView& input, const AnyView& output, float scale
                                                    kMaxSoftmaxChannels, " channels on GLES"));
   }
   if (output.shape().empty()) return absl::OkStatus();
-  const bool together = size.channels > kMostForOneInvocation;
-  WEFT_ASSIGN_OR_RETURN(
-      const Program* program,
-      Specialize(input.context(), &kSoftmax,
-                 {{"TYPE", static_cast<int>(input.type())}, {"TOGETHER", together}}, [&] {
-                   return absl::StrCat(kFlatLayout,
-                                       DeclareElements("logits", 0, input.type(), false),
-                                       DeclareElements("shares", 1, DataType::kF32, true),
-                                       "#define VALUE float\n", kTeam, kSoftmax);
-                 }));
+  // Where a pixel's channels are neighbours, a small team reads them together.
+  int team = size.channels >= 8 && !MapWords::Of(input).planar() ? 8 : 1;
+  if (size.channels > kMostForOneInvocation) team = kFlatGroup;
+  WEFT_ASSIGN_OR_RETURN(const Program* program,
+                        Specialize(input.context(), &kSoftmax,
+                                   {{"TYPE", static_cast<int>(input.type())}, {"TEAM", team}}, [&] {
+                                     return absl::StrCat(
+                                         kFlatLayout,
+                                         DeclareElements("logits", 0, input.type(), false),
+                                         DeclareElements("shares", 1, DataType::kF32, true),
+                                         "#define VALUE float\n", kTeam, kSoftmax);
+                                   }));
   const LayoutAxes axes = AxesOf(input.layout());
   const auto place = [&](const AnyView& map) {
     const Strides& strides = map.strides();
@@ -211,7 +241,7 @@ absl::Status RunSoftmax(const AnyView& input, const AnyView& output, float scale
       {Int(input.strides()[axes.channel]), Int(output.strides()[axes.channel]), Int(size.channels),
        std::bit_cast<int32_t>(scale)},
       {Int(size.width), Int(size.height), Int(pixels), 0}};
-  return Submit(*program, input, output, words, pixels, together);
+  return Submit(*program, {Reads(input.buffer()), Writes(output.buffer())}, words, pixels * team);
 }
 
 }  // namespace

@@ -30,19 +30,19 @@ const ivec4 kLanes = ivec4(0, 1, 2, 3);
 bool Inside(ivec2 at) { return all(lessThan(uvec2(at), uvec2(INPUT_SIZE))); }
 )";
 
-// $ is the name, @ the first uniform, ~ the binding and ` the macro that says it is packed.
+// $ is the name, @ the first uniform, ~ the binding and ` the macro that counts the loads.
 constexpr std::string_view kReader = R"(
 layout(std430, binding = ~) readonly buffer $Block {
 #if INTEGER
   uint $Data[];
-#elif `
+#elif ` == 0
   vec4 $Data[];
 #else
   float $Data[];
 #endif
 };
 int $Pixel(ivec3 at) { return u[@].x + at.x * u[@].y + at.y * u[@].z + at.z * u[@].w; }
-#if `
+#if ` == 0
 #define $LANES int
 int $Lanes(int quad) { return quad; }
 QUAD $(int pixel, int lanes) {
@@ -65,12 +65,14 @@ $LANES $Lanes(int quad) {
 QUAD $(int pixel, $LANES lanes) {
   ivec4 at = pixel + lanes.offsets;
 #if INTEGER
-  uvec4 words = uvec4($Data[at.x >> 2], $Data[at.y >> 2], $Data[at.z >> 2], $Data[at.w >> 2]);
+  uvec4 words = uvec4($Data[at.x >> 2], ` > 1 ? $Data[at.y >> 2] : 0u,
+                      ` > 2 ? $Data[at.z >> 2] : 0u, ` > 3 ? $Data[at.w >> 2] : 0u);
   QUAD values = ivec4(((words ^ uint(u[@ + 1].z)) >> ((at & 3) * 8)) & 255u);
 #else
-  QUAD values = vec4($Data[at.x], $Data[at.y], $Data[at.z], $Data[at.w]);
+  QUAD values = vec4($Data[at.x], ` > 1 ? $Data[at.y] : 0.0, ` > 2 ? $Data[at.z] : 0.0,
+                     ` > 3 ? $Data[at.w] : 0.0);
 #endif
-  return mix(QUAD(0), values, lanes.real);
+  return mix(QUAD(0), values, ` < 4 ? lessThan(kLanes, ivec4(`)) : lanes.real);
 }
 #endif
 )";
@@ -104,7 +106,7 @@ void Store(int pixel, int quad, QUAD values) {
 }
 
 // The quad and the (x, y, batch) of an item, in a grid of `size` cells. Neighbouring items are
-// neighbours in the output's memory.
+// neighbours in the input's memory.
 ivec4 Locate(uint item, ivec2 size, bool planar) {
   uvec3 counts = planar ? uvec3(size, OUTPUT_QUADS) : uvec3(OUTPUT_QUADS, size);
   uint row = item / counts.x;
@@ -152,7 +154,7 @@ WindowWords WindowWords::Of(XY kernel, const Sliding& sliding, const SlidingPlan
           Int(plan.pads.top),      Int(sliding.dilation.x), Int(sliding.dilation.y)};
 }
 
-std::string DeclareReader(std::string_view name, int binding, int first, std::string_view packed) {
+std::string DeclareReader(std::string_view name, int binding, int first, std::string_view loads) {
   std::string text;
   for (const char c : kReader) {
     switch (c) {
@@ -160,7 +162,7 @@ std::string DeclareReader(std::string_view name, int binding, int first, std::st
         text += name;
         break;
       case '`':
-        text += packed;
+        text += loads;
         break;
       case '@':
       case '~':
@@ -174,7 +176,7 @@ std::string DeclareReader(std::string_view name, int binding, int first, std::st
 }
 
 std::string DeclareFeatureMaps() {
-  return absl::StrCat(kCommon, DeclareReader("Input", 0, 0, "INPUT_PACKED"), kWriter);
+  return absl::StrCat(kCommon, DeclareReader("Input", 0, 0, "INPUT_LOADS"), kWriter);
 }
 
 AnyView AbsorbMargin(const AnyView& input, SlidingPlan& plan) {

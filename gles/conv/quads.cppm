@@ -29,6 +29,17 @@ struct MapWords {
 
   inline bool packed() const { return channel_stride == kPacked; }
 
+  // Whether a row's pixels, and not a pixel's channels, lie closest together.
+  inline bool planar() const {
+    return !packed() && (channels == 1 || __builtin_abs(x_stride) < __builtin_abs(channel_stride));
+  }
+
+  // How many loads a quad takes; 0 stands for the one wide load of a packed map.
+  inline int loads() const {
+    if (packed()) return 0;
+    return channels < 4 && multiplier == 1 ? channels : 4;
+  }
+
   static constexpr int32_t kPacked = INT32_MIN;
 
   int32_t offset = 0;
@@ -66,21 +77,16 @@ struct FeatureWords {
   // What a shader makes of these is its own affair.
   int32_t items = 0;
   int32_t extra[3] = {};
-
-  // Whether in the output a row's pixels, and not a pixel's channels, lie closest together.
-  inline bool planar() const {
-    return !output.packed() &&
-           __builtin_abs(output.x_stride) < __builtin_abs(output.channel_stride);
-  }
 };
 
 // Declares `uniform ivec4 u[UNIFORMS]`, QUAD, the input at binding 0 and the output at binding 1.
-// It needs the macros UNIFORMS, INTEGER, INPUT_PACKED and OUTPUT_PACKED.
+// It needs the macros UNIFORMS, INTEGER, INPUT_LOADS and OUTPUT_PACKED.
 std::string DeclareFeatureMaps();
 
 // Declares `NAMEPixel(ivec3(x, y, batch))`, `NAMELanes(quad)` and `QUAD NAME(pixel, lanes)` for the
-// map whose words start at u[first]. Channels past the last read as 0.
-std::string DeclareReader(std::string_view name, int binding, int first, std::string_view packed);
+// map whose words start at u[first]. The macro named `loads` holds MapWords::loads(). Channels
+// past the last read as 0.
+std::string DeclareReader(std::string_view name, int binding, int first, std::string_view loads);
 
 // Takes the parent's pixels that `plan` reads into the map itself, leaving only true padding.
 AnyView AbsorbMargin(const AnyView& input, SlidingPlan& plan);

@@ -73,7 +73,7 @@ vec4 Finish(int stage, int quad, vec4 sum) {
 #endif
 
 QUAD FinishLast(int quad, QUAD sum, int residual_pixel) {
-#if RESIDUAL
+#if ADDS
   QUAD addend = Residual(residual_pixel, ResidualLanes(quad));
 #if INTEGER
   addend = Rescale(addend - u[LAST + 1].w, LAST, quad, 3);
@@ -220,7 +220,7 @@ absl::StatusOr<PackedStages> PackStages(const ConvolutionSpec& spec, const Conte
 
 std::string DeclareStages() {
   return absl::StrCat("#define UNIFORMS ", sizeof(ConvolutionWords) / 16, "\n",
-                      DeclareFeatureMaps(), DeclareReader("Residual", 2, 8, "RESIDUAL == 2"),
+                      DeclareFeatureMaps(), DeclareReader("Residual", 2, 8, "RESIDUAL_LOADS"),
                       kStages);
 }
 

@@ -73,15 +73,11 @@ struct Pass {
   inline int endings() const {
     return (feeder ? static_cast<int>(feeder->ending) * 3 : 0) + static_cast<int>(stage.ending);
   }
-
-  // The macro RESIDUAL: 0 for none, 1 for a strided one and 2 for a packed one.
-  inline int residual_kind() const {
-    return words.residual.channels == 0 ? 0 : 1 + words.residual.packed();
-  }
 };
 
 // Declares the feature maps, `Weight(at)`, `Bias(stage, quad)`, `Finish(stage, quad, sum)` and
-// `FinishLast(quad, sum, residual_pixel)`. It also needs the macros ENDINGS and RESIDUAL.
+// `FinishLast(quad, sum, residual_pixel)`. It also needs the macros ENDINGS, ADDS and
+// RESIDUAL_LOADS.
 std::string DeclareStages();
 
 absl::Status Launch(const Pass& pass, const Program& program, const Groups& groups);

@@ -80,7 +80,7 @@ DenseTile BriefTile(const DenseWork& work) {
          work.pixels * work.output_quads / tile.pixels * tile.slices < kWideInvocations) {
     tile.slices *= 2;
   }
-  const int invocations = tile.slices <= 2 ? 128 : 256;
+  const int invocations = tile.slices <= 4 ? 128 : 256;
   tile.rows = std::max(1, invocations / tile.columns / tile.slices);
   tile.chunk =
       ChunkOf(work, std::min(std::max(16, tile.slices * tile.slices * 4), tile.slices * 16));
@@ -98,11 +98,11 @@ DenseTile LongTile(const DenseWork& work, bool fused) {
             .chunk = ChunkOf(work, 4)};
   }
   const bool fills = work.pixels * work.output_quads / 16 >= kWideInvocations;
-  return {.pixels = fills ? 8 : 4,
+  return {.pixels = fills ? 8 : 6,
           .quads = 2,
           .rows = 256 / group_quads,
           .columns = group_quads / 2,
-          .chunk = ChunkOf(work, 2),
+          .chunk = ChunkOf(work, fills ? 2 : 4),
           .stage_weights = true};
 }
 
@@ -111,7 +111,7 @@ DenseTile LongTile(const DenseWork& work, bool fused) {
 DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, const DepthwiseWork& work) {
   if (work.stride > 1 || (IsWide(device) && work.output_quads < 8 * kWideInvocations))
     return {1, 1};
-  if (work.planar) return {1, 2};
+  if (work.planar) return {1, IsWide(device) ? 4 : 2};
   return {2, IsWide(device) ? 2 : 1};
 }
 

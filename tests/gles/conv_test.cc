@@ -203,6 +203,14 @@ TEST(LongLoopTest, TheLargestPoolAndSoftmaxSeeEveryElement) {
   ASSERT_OK(Pool({}, map, mean));
   EXPECT_NEAR(Values(mean)[0], 1.1, 1e-5);
 
+  Tensor<int8_t> bytes = Map<int8_t>({300, 200, 5}, -100);
+  ASSERT_OK(Fill(CropRect(bytes, {0, 199, 300, 1}).value(), 100));
+  Tensor<int8_t> pooled = Map<int8_t>({1, 1, 5});
+  ASSERT_OK(Pool({}, bytes, pooled));
+  EXPECT_EQ(Values(pooled), std::vector<int8_t>(5, -99));
+  ASSERT_OK(Pool({.kind = PoolingKind::kMax}, bytes, pooled));
+  EXPECT_EQ(Values(pooled), std::vector<int8_t>(5, 100));
+
   Tensor<float> logits = Map({1, 1, 1 << 21});
   ASSERT_OK(Softmax(logits, logits));
   EXPECT_NEAR(Values(logits).back() * (1 << 21), 1, 1e-5);

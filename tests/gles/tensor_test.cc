@@ -176,6 +176,7 @@ TEST_P(GlesTensorTest, LargeTransfersChangeLayoutAndType) {
   ASSERT_OK_AND_ASSIGN(auto back, Tensor<int32_t>::Create(planar.shape()));
   ASSERT_OK(gles::Download(packed, Flip(back, 1).value()));
   EXPECT_OK(Compare(back, planar));
+  EXPECT_OK(Compare(gles::ToHost(gles::ToDevice(context, planar).value()).value(), planar));
 }
 
 TEST_P(GlesTensorTest, RefusesViewsThatDoNotFit) {
