@@ -4,8 +4,10 @@ module;
 #include <cstddef>
 #include <cstdint>
 
+#include <memory>
 #include <numeric>
 #include <optional>
+#include <utility>
 
 #include "ops/conv/simd/multiply.h"
 #include "tensor/status_macros.h"
@@ -24,7 +26,7 @@ constexpr int64_t kMaxScratchBytes = 768 << 10;
 // The bytes of a map whose rows leave no gaps, or else of its first row.
 Lookahead BytesOf(const Map& map) {
   if (!map.has_dense_rows() || map.height <= 0) return {};
-  return {map.data, map.At(map.width, map.is_line() ? map.height - 1 : 0)};
+  return {map.data, map.width * map.pixel_stride * (map.is_line() ? map.height : 1)};
 }
 
 }  // namespace
@@ -58,31 +60,56 @@ absl::StatusOr<Chain> Chain::Pack(const ConvolutionSpec& spec) {
     const Signs signs{is_signed, first ? is_signed : kSignedInputs,
                       last ? is_signed : kSignedInputs};
     if (stage.depthwise) {
-      WEFT_ASSIGN_OR_RETURN(chain.depthwise_, DepthwiseStage::Pack(stage, chain.course_, signs));
+      WEFT_ASSIGN_OR_RETURN(DepthwiseStage packed,
+                            DepthwiseStage::Pack(stage, chain.course_, signs));
+      chain.depthwise_ = std::make_shared<DepthwiseStage>(std::move(packed));
       chain.multiplier_ = stage.multiplier();
     } else {
-      WEFT_ASSIGN_OR_RETURN((last ? chain.project_ : chain.expand_),
-                            MatrixStage::Pack(stage, signs));
-      chain.gathers_ = stage.slides;
+      WEFT_ASSIGN_OR_RETURN(MatrixStage packed, MatrixStage::Pack(stage, chain.course_, signs));
+      (last ? chain.project_ : chain.expand_) = std::make_shared<MatrixStage>(std::move(packed));
+      chain.is_general_ = stage.slides;
     }
   }
   return chain;
 }
 
+std::optional<std::pair<Chain, Chain>> Chain::Halves() const {
+  if (!expand_) return std::nullopt;
+  Chain front = *this;
+  front.project_ = nullptr;
+  front.output_channels_ = depthwise_->channels();
+  if (front.ChannelStep() >= front.output_channels_) return std::nullopt;
+  Chain back = *this;
+  back.expand_ = nullptr;
+  back.depthwise_ = nullptr;
+  back.course_ = {};
+  back.multiplier_ = 1;
+  back.input_channels_ = depthwise_->channels();
+  return std::pair(front, back);
+}
+
 int64_t Chain::ChannelStep() const {
-  const bool cheap = !expand_ && output_channels_ >= 256;
-  return project_ && cheap ? project_->channel_step() : output_channels_;
+  if (project_)
+    return !expand_ && output_channels_ >= 256 ? project_->channel_step() : output_channels_;
+  if (multiplier_ > 1) return output_channels_;
+  return std::max(depthwise_->ChannelStep(), expand_ ? expand_->channel_step() : 1);
 }
 
 int64_t Chain::CostPerPixel() const {
   // A depthwise tap is worth several of a matrix, since it moves more memory.
-  return (expand_ ? expand_->depth() * expand_->channels() * course_.stride_x * course_.stride_y
-                  : 0) +
-         (depthwise_ ? 3 * depthwise_->channels() * course_.columns * course_.rows : 0) +
-         (project_ ? (project_->depth() + 8) * project_->channels() : 0);
+  const int64_t cost =
+      (expand_ ? expand_->depth() * expand_->channels() * course_.stride_x * course_.stride_y : 0) +
+      (depthwise_ ? 3 * depthwise_->channels() * course_.columns * course_.rows : 0) +
+      (project_ ? (project_->depth() + 8) * project_->channels() : 0);
+  return element_size_ == 1 ? cost / 2 : cost;
 }
 
-int64_t Chain::MiddleChannels() const { return project_ ? project_->depth() : output_channels_; }
+// What a band holds for each output pixel.
+int64_t Chain::MiddleChannels() const {
+  return depthwise_ ? depthwise_->channels()
+                    : input_channels_ * course_.stride_x * course_.stride_y;
+}
+
 int64_t Chain::RingChannels() const {
   return depthwise_ ? depthwise_->channels() : input_channels_;
 }
@@ -105,13 +132,14 @@ Chain::Buffers Chain::LayOut(Arena& arena, const Banding& banding) const {
       take(banding.copies_input && (expand_ || multiplier_ > 1), inputs, input_channels_);
   buffers.expanded = take(expand_ && multiplier_ > 1, inputs, RingChannels() / multiplier_);
   buffers.ring = take(UsesRing(banding), inputs, RingChannels());
-  buffers.middle = take(project_ && (slides() || banding.copies_input), outputs,
+  buffers.middle = take(project_ && !is_general_ && (depthwise_ || banding.copies_input), outputs,
                         buffers.middle_pitch / element_size_);
   buffers.residual = take(banding.copies_residual, outputs, output_channels_);
   buffers.output = take(banding.copies_output, outputs, output_channels_);
-  buffers.stage = arena.Take(std::max({expand_ ? expand_->ScratchBytes(inputs) : 0,
-                                       depthwise_ ? depthwise_->ScratchBytes(banding.columns) : 0,
-                                       project_ ? project_->ScratchBytes(outputs) : 0}));
+  buffers.stage =
+      arena.Take(std::max({expand_ ? expand_->ScratchBytes(inputs, 1) : 0,
+                           depthwise_ ? depthwise_->ScratchBytes(banding.columns) : 0,
+                           project_ ? project_->ScratchBytes(banding.columns, banding.rows) : 0}));
   return buffers;
 }
 
@@ -129,8 +157,9 @@ Banding Chain::PlanBands(const Tile& tile) const {
   // Larger weights pay for larger bands, by being read less often.
   const int64_t weight_bytes =
       (expand_ ? expand_->weight_bytes() : 0) + (project_ ? project_->weight_bytes() : 0);
+  const int64_t row_step = depthwise_ ? depthwise_->row_step() : 1;
   const int64_t least_rows =
-      std::min<int64_t>(depthwise_ && depthwise_->uses_lines() ? 8 : 1, output.height);
+      std::min(depthwise_ && depthwise_->uses_lines() ? 8 : row_step, output.height);
   int64_t pixels = std::clamp(weight_bytes / 2, kLeastBandBytes, kMostBandBytes) /
                    (MiddleChannels() * element_size_);
   for (;; pixels = pixels * 3 / 4) {
@@ -138,8 +167,7 @@ Banding Chain::PlanBands(const Tile& tile) const {
     const int64_t whole = std::min<int64_t>(pixels * 2, 64);
     banding.columns =
         EvenPiece(output.width, std::max(pixels / least_rows, whole), pixels >= 8 ? 8 : 1);
-    banding.rows = EvenPiece(output.height, pixels / banding.columns,
-                             pixels >= 2 * banding.columns && least_rows > 1 ? 2 : 1);
+    banding.rows = EvenPiece(output.height, pixels / banding.columns, pixels >= 8 ? row_step : 1);
     banding.input_columns = std::min(course_.ReachX(banding.columns), tile.input.width);
     Arena arena;
     LayOut(arena, banding);
@@ -165,9 +193,13 @@ void Chain::Run(const Tile& tile, const Banding& banding, std::byte* scratch) co
 
 // A tile that is one band wide, and whose input has been cropped to the columns that it reads.
 void Chain::RunColumn(const Tile& tile, const Banding& banding, const Buffers& buffers) const {
-  const Map& input = tile.input;
-  const Map ring = Map::Packed(buffers.ring, input.width, course_.ReachY(banding.rows),
-                               RingChannels(), element_size_, RingChannels() * element_size_);
+  // Without a projection, a part of the output channels needs only its own part of the ring.
+  const bool whole = tile.output.channels == output_channels_ || project_;
+  const int64_t first_channel = whole ? 0 : tile.first_channel;
+  const int64_t channels = whole ? RingChannels() : tile.output.channels;
+  const Map input = whole || expand_ ? tile.input : tile.input.Channels(first_channel, channels);
+  const Map ring = Map::Packed(buffers.ring, input.width, course_.ReachY(banding.rows), channels,
+                               element_size_, channels * element_size_);
   const auto input_rows = [&](int64_t first, int64_t end) {
     first = std::clamp<int64_t>(first, 0, input.height);
     return input.Crop(0, first, input.width, std::clamp(end, first, input.height) - first);
@@ -177,22 +209,25 @@ void Chain::RunColumn(const Tile& tile, const Banding& banding, const Buffers& b
     const int64_t rows = std::min(banding.rows, tile.output.height - y);
     const int64_t top = tile.top + y * course_.stride_y;
     const int64_t bottom = std::min(top + course_.ReachY(rows), input.height);
+
     for (filled = std::max(filled, top); UsesRing(banding) && filled < bottom;) {
       const int64_t slot = filled % ring.height;
       const int64_t count = std::min(bottom - filled, ring.height - slot);
-      FillRing(input_rows(filled, filled + count), ring.Crop(0, slot, ring.width, count), banding,
+      FillRing(input_rows(filled, filled + count), ring.Crop(0, slot, ring.width, count),
+               first_channel, BytesOf(input_rows(filled + count, filled + 2 * count)), banding,
                buffers);
       filled += count;
     }
     RunBand({UsesRing(banding) ? ring : input, input.height, top, tile.left},
             {input_rows(top, bottom), 0, 0, tile.residual.Crop(0, y, tile.output.width, rows),
              tile.output.Crop(0, y, tile.output.width, rows), tile.first_channel},
-            input_rows(bottom, bottom + rows * course_.stride_y), banding, buffers);
+            expand_ ? Lookahead{} : BytesOf(input_rows(bottom, bottom + rows * course_.stride_y)),
+            banding, buffers);
   }
 }
 
-void Chain::FillRing(const Map& input, const Map& ring, const Banding& banding,
-                     const Buffers& buffers) const {
+void Chain::FillRing(const Map& input, const Map& ring, int64_t first_channel, Lookahead lookahead,
+                     const Banding& banding, const Buffers& buffers) const {
   if (!expand_ && multiplier_ == 1) return CopyMap(input, ring);
   const auto packed = [&](std::byte* data, int64_t channels) {
     return Map::Packed(data, ring.width, ring.height, channels, element_size_,
@@ -205,14 +240,13 @@ void Chain::FillRing(const Map& input, const Map& ring, const Banding& banding,
   }
   if (expand_) {
     const Map expanded = multiplier_ > 1 ? packed(buffers.expanded, expand_->channels()) : ring;
-    expand_->Run(current, {}, expanded, 0, buffers.stage, {});
+    expand_->Run(current, {}, expanded, first_channel, buffers.stage, lookahead);
     current = expanded;
   }
   if (multiplier_ > 1) RepeatChannels(current, ring);
 }
 
-// `ahead` is the input that the next band will be the first to read.
-void Chain::RunBand(const Neighbourhood& input, const Tile& band, const Map& ahead,
+void Chain::RunBand(const Neighbourhood& input, const Tile& band, Lookahead lookahead,
                     const Banding& banding, const Buffers& buffers) const {
   const auto packed = [&](std::byte* data, int64_t channels, int64_t pitch) {
     return Map::Packed(data, band.output.width, band.output.height, channels, element_size_, pitch);
@@ -221,12 +255,13 @@ void Chain::RunBand(const Neighbourhood& input, const Tile& band, const Map& ahe
     return packed(data, band.output.channels, band.output.pixel_bytes());
   };
   const Map output = banding.copies_output ? like_output(buffers.output) : band.output;
-  if (project_) {
+  if (is_general_) {
+    project_->Slide(input, output, band.first_channel, buffers.stage);
+  } else if (project_) {
     Map middle = packed(buffers.middle, MiddleChannels(), buffers.middle_pitch);
     if (depthwise_) {
-      depthwise_->Run(input, middle, banding.columns, buffers.stage);
-    } else if (gathers_) {
-      project_->Gather(input, course_, middle);
+      depthwise_->Run(input, middle, 0, banding.columns, buffers.stage);
+
     } else if (banding.copies_input) {
       CopyMap(band.input, middle);
     } else {
@@ -234,9 +269,9 @@ void Chain::RunBand(const Neighbourhood& input, const Tile& band, const Map& ahe
     }
     const Map residual = banding.copies_residual ? like_output(buffers.residual) : band.residual;
     if (banding.copies_residual) CopyMap(band.residual, residual);
-    project_->Run(middle, residual, output, band.first_channel, buffers.stage, BytesOf(ahead));
+    project_->Run(middle, residual, output, band.first_channel, buffers.stage, lookahead);
   } else {
-    depthwise_->Run(input, output, banding.columns, buffers.stage);
+    depthwise_->Run(input, output, band.first_channel, banding.columns, buffers.stage);
   }
   if (banding.copies_output) CopyMap(output, band.output);
 }

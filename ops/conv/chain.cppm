@@ -3,15 +3,18 @@
 // A tile is done in bands of a few rows. Each band goes through every stage before the next starts,
 // so what passes between the stages stays in the cache:
 //
-//   input -> [expand] -> ring of rows -> [depthwise, or gathering taps] -> band -> [project] ->
-//   output
+//   input -> [expand] -> ring of rows -> [depthwise] -> middle -> [project] -> output
 //
 // The kernels take interleaved pixels. Any other layout is transposed on the way in and out.
 module;
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <utility>
+
+#include "ops/conv/simd/arithmetic.h"
 
 export module weft.ops.conv.chain;
 
@@ -27,7 +30,7 @@ struct Tile {
   int64_t left;
   Map residual;  // Of the output's size; it has no data if there is none.
   Map output;
-  int64_t first_channel = 0;  // Of the output. Only a chain that projects can make a part.
+  int64_t first_channel = 0;  // Of the output.
 };
 
 // The size of a band, and which arguments pass through scratch memory.
@@ -45,13 +48,19 @@ class Chain {
  public:
   static absl::StatusOr<Chain> Pack(const ConvolutionSpec& spec);
 
-  inline bool slides() const { return depthwise_.has_value() || gathers_; }
+  // An inverted residual as two chains, of which the second projects; nothing unless the first can
+  // be shared out by channels.
+  std::optional<std::pair<Chain, Chain>> Halves() const;
+
+  inline bool slides() const { return depthwise_ != nullptr || is_general_; }
+  inline bool expands() const { return expand_ != nullptr; }
+  inline int64_t output_channels() const { return output_channels_; }
   inline const Course& course() const { return course_; }
 
   // Threads may share out the output channels in multiples of this, if repeating what comes before
   // the last stage costs them little. Otherwise it is all of the channels.
   int64_t ChannelStep() const;
-  // Roughly the multiply-adds behind one output pixel.
+  // The work behind one output pixel, roughly in float multiply-adds.
   int64_t CostPerPixel() const;
 
   // For tiles with the strides of this one, and no larger.
@@ -67,15 +76,16 @@ class Chain {
   bool UsesRing(const Banding& banding) const;
   Buffers LayOut(Arena& arena, const Banding& banding) const;
   void RunColumn(const Tile& tile, const Banding& banding, const Buffers& buffers) const;
-  void FillRing(const Map& input, const Map& ring, const Banding& banding,
-                const Buffers& buffers) const;
-  void RunBand(const Neighbourhood& input, const Tile& band, const Map& ahead,
+  void FillRing(const Map& input, const Map& ring, int64_t first_channel, Lookahead lookahead,
+                const Banding& banding, const Buffers& buffers) const;
+  void RunBand(const Neighbourhood& input, const Tile& band, Lookahead lookahead,
                const Banding& banding, const Buffers& buffers) const;
 
-  std::optional<MatrixStage> expand_;
-  std::optional<DepthwiseStage> depthwise_;
-  std::optional<MatrixStage> project_;  // Also a pointwise or general convolution on its own.
-  bool gathers_ = false;
+  std::shared_ptr<const MatrixStage> expand_;
+  std::shared_ptr<const DepthwiseStage> depthwise_;
+  std::shared_ptr<const MatrixStage>
+      project_;  // Also a pointwise or general convolution on its own.
+  bool is_general_ = false;
   Course course_;
   int64_t element_size_ = 0;
   int64_t input_channels_ = 0;

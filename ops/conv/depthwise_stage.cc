@@ -4,10 +4,11 @@ module;
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+
 #include <numeric>
 
 #include "ops/conv/simd/filter.h"
+#include "ops/conv/simd/filter_bytes.h"
 #include "ops/conv/simd/move.h"
 #include "ops/conv/simd/multiply.h"
 #include "tensor/status_macros.h"
@@ -42,17 +43,30 @@ absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stag
   packed.channels_ = channels;
   const bool flat = packed.is_flat();
   const int64_t stride = course.stride_x / std::gcd(course.stride_x, course.dilation_x);
-  packed.kernel_ =
-      flat ? AnyFilter(packing.form()) : ChooseFilter(packing.form(), course.columns, stride);
+  // Whole vectors of bytes are faster, unless much of the last would be repeated work.
+  const int64_t rounded = RoundUp(channels, 4 * lanes);
+  packed.reads_bytes_ = packing.form() != Form::kFloat && stage.kernel == XY(3) && stride <= 2 &&
+                        stride == course.stride_y && channels >= 4 * lanes &&
+                        3 * rounded <= 4 * channels;
+  int64_t vectors = CeilDivide(channels, lanes);
+  if (packed.reads_bytes_) {
+    packed.kernel_ = ChooseByteFilter(packing.form(), stride);
+    vectors = rounded / lanes;
+  } else if (flat) {
+    packed.kernel_ = AnyFilter(packing.form());
+    vectors = channels;
+  } else {
+    packed.kernel_ = ChooseFilter(packing.form(), course.columns, stride);
+  }
 
-  const int64_t vectors = flat ? channels : CeilDivide(channels, lanes);
   const int64_t block_bytes = packed.TapsOffset(packed.LineSpacing());
   WEFT_RETURN_IF_ERROR(packing.Allocate(vectors, block_bytes));
   for (int64_t index = 0; index < vectors * lanes; ++index) {
     const int64_t vector = index / lanes;
     const int64_t lane = index % lanes;
-    const int64_t channel =
-        flat ? (vector + lane) % channels : FirstChannel(lanes, channels, vector) + lane;
+    const int64_t channel = flat                  ? (vector + lane) % channels
+                            : packed.reads_bytes_ ? ShuffledChannel(lanes, channels, vector, lane)
+                                                  : FirstChannel(lanes, channels, vector) + lane;
     const int64_t start = vector * block_bytes + lane * kLaneBytes;
     packing.SetHeader(stage, channel, vector, start, packing.vector_bytes());
     for (int64_t first_row = 0; first_row < packed.LineSpacing(); ++first_row) {
@@ -104,25 +118,60 @@ int64_t DepthwiseStage::ScratchBytes(int64_t columns) const {
   return arena.used();
 }
 
-void DepthwiseStage::Run(const Neighbourhood& input, const Map& output, int64_t most_columns,
-                         std::byte* scratch) const {
+int64_t DepthwiseStage::ChannelStep() const {
+  const int64_t step = (reads_bytes_ ? 4 : 2) * packing_.lanes();
+  return channels_ % step == 0 ? step : channels_;
+}
+
+void DepthwiseStage::Run(const Neighbourhood& input, const Map& output, int64_t first_channel,
+                         int64_t most_columns, std::byte* scratch) const {
   Arena arena(scratch);
   const Buffers buffers = LayOut(arena, most_columns);
-  if (!uses_lines()) return RunInPlace(input, output, buffers);
+  const int64_t first_vector = first_channel / packing_.lanes();
+  FilterArgs args = ArgsFor(first_vector, buffers);
+  args.column_pitch = input.rows.pixel_stride;
+  args.first_column = input.left;
+  args.columns = input.rows.width;
+  if (uses_lines()) {
+    RunInChunks(input, output, first_vector, buffers);
+  } else if (reads_bytes_) {
+    RunOnBytes(input, output, args);
+  } else {
+    RunOnFloats(input, output, args, buffers);
+  }
+  packing_.ApplyTable(output);
+}
 
+void DepthwiseStage::RunOnBytes(const Neighbourhood& input, const Map& output,
+                                FilterArgs args) const {
+  const int64_t stride = course_.stride_y;
+  args.padding = packing_.padding();
+  args.flip = packing_.input_flip();
+  for (int64_t y = 0; y < output.height; y += 3 - stride) {
+    const bool two = stride == 1 && y + 1 < output.height;
+    const int64_t top = y * stride;
+    const std::byte* const rows[] = {input.Row(top), input.Row(top + 1), input.Row(top + 2),
+                                     two ? input.Row(top + 3) : nullptr};
+    args.rows = rows;
+    args.second_row = two ? output.row_stride : 0;
+    FilterChannels(args, output.Row(y));
+  }
+}
+
+void DepthwiseStage::RunInChunks(const Neighbourhood& input, const Map& output,
+                                 int64_t first_vector, const Buffers& buffers) const {
   const int64_t lanes = packing_.lanes();
   const int64_t columns = buffers.chunk_columns;
   for (int64_t x = 0; x < output.width; x += columns) {
     const Map part = output.Crop(x, 0, std::min(columns, output.width - x), output.height);
-    for (int64_t next = 0; next < channels_; next += buffers.chunk_channels) {
-      const int64_t first = FirstChannel(lanes, channels_, next / lanes);
-      const int64_t count = std::min(next + buffers.chunk_channels, channels_) - first;
+    for (int64_t next = 0; next < output.channels; next += buffers.chunk_channels) {
+      const int64_t first = FirstChannel(lanes, output.channels, next / lanes);
+      const int64_t count = std::min(next + buffers.chunk_channels, output.channels) - first;
       RunOnLines({input.rows.Channels(first, count), input.height, input.top,
                   input.left + x * course_.stride_x},
-                 part.Channels(first, count), next / lanes, buffers);
+                 part.Channels(first, count), first_vector + next / lanes, buffers);
     }
   }
-  packing_.ApplyTable(output);
 }
 
 FilterArgs DepthwiseStage::ArgsFor(int64_t first_vector, const Buffers& buffers) const {
@@ -136,12 +185,8 @@ FilterArgs DepthwiseStage::ArgsFor(int64_t first_vector, const Buffers& buffers)
   return args;
 }
 
-void DepthwiseStage::RunInPlace(const Neighbourhood& input, const Map& output,
-                                const Buffers& buffers) const {
-  FilterArgs args = ArgsFor(0, buffers);
-  args.column_pitch = input.rows.pixel_stride;
-  args.first_column = input.left;
-  args.columns = input.rows.width;
+void DepthwiseStage::RunOnFloats(const Neighbourhood& input, const Map& output, FilterArgs args,
+                                 const Buffers& buffers) const {
   for (int64_t y = 0; y < output.height; ++y) {
     // Rows of padding are left out, with their taps.
     const int64_t top = y * course_.stride_y;

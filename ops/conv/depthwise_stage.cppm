@@ -1,7 +1,8 @@
 // A depthwise convolution, whose input already has as many channels as its output.
 //
-// Floats with a vector's worth of channels are read where they lie. All else goes through *lines*
-// in scratch memory, which hold their padding:
+// Floats with a vector's worth of channels are read where they lie. So are bytes, under a 3x3
+// kernel and with a vector of bytes' worth. All else goes through *lines* in scratch memory, which
+// hold their padding:
 // - An 8-bit line puts the same element of two or four neighbouring rows in each lane, so that one
 //   instruction takes that many taps. Lines start at every second row, and there are weights for
 //   outputs that start on a line's first row and on its second.
@@ -29,14 +30,21 @@ class DepthwiseStage {
   inline int64_t channels() const { return channels_; }
   inline bool is_flat() const { return channels_ < packing_.lanes(); }
   // Lines are shared by neighbouring output rows, so a run should be given several.
-  inline bool uses_lines() const { return is_flat() || packing_.form() != Form::kFloat; }
+  inline bool uses_lines() const {
+    return is_flat() || (packing_.form() != Form::kFloat && !reads_bytes_);
+  }
+  // Runs are fastest when given a multiple of this many rows.
+  inline int64_t row_step() const { return packing_.form() == Form::kFloat ? 1 : 2; }
+  // Runs may share out the channels in multiples of this.
+  int64_t ChannelStep() const;
 
   // For outputs up to this wide.
   int64_t ScratchBytes(int64_t columns) const;
 
-  // The output is interleaved. `scratch` has ScratchBytes(most_columns).
-  void Run(const Neighbourhood& input, const Map& output, int64_t most_columns,
-           std::byte* scratch) const;
+  // Makes the channels from `first_channel` on, which the input and the interleaved output hold.
+  // `scratch` has ScratchBytes(most_columns).
+  void Run(const Neighbourhood& input, const Map& output, int64_t first_channel,
+           int64_t most_columns, std::byte* scratch) const;
 
  private:
   struct Buffers;
@@ -55,7 +63,11 @@ class DepthwiseStage {
   Buffers LayOut(Arena& arena, int64_t columns) const;
 
   FilterArgs ArgsFor(int64_t first_vector, const Buffers& buffers) const;
-  void RunInPlace(const Neighbourhood& input, const Map& output, const Buffers& buffers) const;
+  void RunOnFloats(const Neighbourhood& input, const Map& output, FilterArgs args,
+                   const Buffers& buffers) const;
+  void RunOnBytes(const Neighbourhood& input, const Map& output, FilterArgs args) const;
+  void RunInChunks(const Neighbourhood& input, const Map& output, int64_t first_vector,
+                   const Buffers& buffers) const;
   void RunOnLines(const Neighbourhood& input, const Map& output, int64_t first_vector,
                   const Buffers& buffers) const;
   void FillLine(const Neighbourhood& input, int64_t row, const Map& line) const;
@@ -66,6 +78,7 @@ class DepthwiseStage {
   Course course_;
   FilterKernel kernel_ = nullptr;
   int64_t channels_ = 0;
+  bool reads_bytes_ = false;
 };
 
 }  // namespace weft::conv

@@ -59,7 +59,7 @@ struct Map {
   constexpr bool interleaved() const { return channel_stride == element_size; }
   constexpr bool has_dense_rows() const { return interleaved() && pixel_stride == pixel_bytes(); }
   // Whether all pixels are evenly spaced, so that the map can be taken as one row.
-  constexpr bool is_line() const { return height == 1 || row_stride == width * pixel_stride; }
+  constexpr bool is_line() const { return height <= 1 || row_stride == width * pixel_stride; }
 
   constexpr Map Crop(int64_t x, int64_t y, int64_t columns, int64_t rows) const {
     return {At(x, y),     columns,        rows,         channels,

@@ -4,8 +4,6 @@ module;
 #include <cstddef>
 #include <cstdint>
 
-#include <cstring>
-
 #include "ops/conv/simd/move.h"
 #include "ops/conv/simd/multiply.h"
 #include "tensor/status_macros.h"
@@ -17,14 +15,20 @@ namespace weft::conv {
 // Passes are a multiple of this many pixels, which the kernel's tiles divide.
 constexpr int64_t kPassStep = 24;
 
-absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, Signs signs) {
+absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, const Course& course,
+                                              Signs signs) {
   const Machine machine = ActiveMachine();
   MatrixStage packed(Packing(stage, machine, signs));
   Packing& packing = packed.packing_;
   const int64_t depth = stage.kernel.x * stage.kernel.y * stage.input_channels;
   const int64_t channels = stage.output_channels;
   packed.kernel_ = ChooseMultiply(packing.form());
-  packed.depth_ = depth;
+  packed.input_channels_ = stage.input_channels;
+  if (stage.slides) {
+    packed.course_ = course;
+    packed.segments_ = course.rows * (course.dilation_x > 1 ? course.columns : 1);
+  }
+  packed.segment_values_ = depth / packed.segments_;
   packed.channels_ = channels;
   packed.panel_channels_ = machine.panel_vectors * machine.lanes;
 
@@ -41,10 +45,12 @@ absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, Sig
       packing.SetHeader(stage, first + lane, vector, start + lane * kLaneBytes, row_bytes);
     }
     for (int64_t input = 0; input < depth; ++input) {
-      const int64_t row = start + (kHeaderVectors + input / per_lane) * row_bytes;
+      const int64_t place = input / packed.segment_values_ * packed.SegmentLanes() * per_lane +
+                            input % packed.segment_values_;
+      const int64_t row = start + (kHeaderVectors + place / per_lane) * row_bytes;
       for (int64_t lane = 0; lane < lanes; ++lane) {
         packing.SetWeight(stage, input * channels + first + lane, row + lane * kLaneBytes,
-                          input % per_lane);
+                          place % per_lane);
       }
     }
   }
@@ -55,90 +61,108 @@ absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, Sig
 // the weights, so larger weights get longer passes.
 int64_t MatrixStage::MostPixelsPerPass() const {
   const int64_t bytes = std::clamp<int64_t>(weight_bytes(), 12 << 10, 208 << 10);
-  return RoundUp(bytes / (DepthLanes() * kLaneBytes) + 1, kPassStep);
+  return RoundUp(bytes / (SegmentLanes() * kLaneBytes) + 1, kPassStep);
 }
 
-int64_t MatrixStage::ScratchBytes(int64_t pixels) const {
+int64_t MatrixStage::ScratchBytes(int64_t columns, int64_t rows) const {
+  if (course_) {
+    return segments_ * int64_t{sizeof(int64_t)} +
+           course_->ReachX(columns) * course_->ReachY(rows) * input_channels_ * ValueBytes() +
+           kLaneBytes;
+  }
   if (packing_.form() == Form::kFloat) return 0;
-  return std::min(pixels, MostPixelsPerPass()) * DepthLanes() * kLaneBytes + kLaneBytes;
+  return std::min(columns * rows, MostPixelsPerPass()) * SegmentLanes() * kLaneBytes + kLaneBytes;
+}
+
+// For a line of outputs.
+MultiplyArgs MatrixStage::ArgsFor(const Map& output, int64_t first_channel) const {
+  static constexpr int64_t kNoOffset = 0;
+  const int64_t first_vector = first_channel / packing_.lanes();
+  MultiplyArgs args{};
+  args.segment_offsets = &kNoOffset;
+  args.segment_count = segments_;
+  args.segment_lanes = SegmentLanes();
+  args.pixels = output.width;
+  args.weights = packing_.weights() + first_vector * VectorBytes();
+  args.needs_integers = packing_.needs_integers() + first_vector;
+  args.channels = output.channels;
+  args.epilogue = packing_.epilogue();
+  args.output = output.data;
+  args.output_pitch = output.pixel_stride;
+  return args;
 }
 
 void MatrixStage::Run(const Map& input, const Map& residual, const Map& output,
                       int64_t first_channel, std::byte* scratch, Lookahead lookahead) const {
   const Form form = packing_.form();
-  const int64_t first_vector = first_channel / packing_.lanes();
   const bool encodes = form == Form::kPairs ||
-                       (form == Form::kQuads && (packing_.input_flip() != 0 || depth_ % 4 != 0));
+                       (form == Form::kQuads && (packing_.input_flip() != 0 || depth() % 4 != 0));
+  const int64_t bytes_per_pixel = CeilDivide(lookahead.bytes, output.width * output.height);
   const auto multiply = [&](const Map& in, const Map& added, const Map& out) {
     const int64_t pass = encodes ? EvenPiece(in.width, MostPixelsPerPass(), kPassStep) : in.width;
     for (int64_t x = 0; x < in.width; x += pass) {
-      MultiplyArgs args{.input = in.At(x, 0),
-                        .input_pitch = in.pixel_stride,
-                        .depth = DepthLanes(),
-                        .pixels = std::min(pass, in.width - x),
-                        .weights = packing_.weights() + first_vector * VectorBytes(),
-                        .needs_integers = packing_.needs_integers() + first_vector,
-                        .channels = out.channels,
-                        .epilogue = packing_.epilogue(),
-                        .residual = residual.data != nullptr ? added.At(x, 0) : nullptr,
-                        .residual_pitch = residual.pixel_stride,
-                        .output = out.At(x, 0),
-                        .output_pitch = out.pixel_stride};
+      MultiplyArgs args = ArgsFor(out.Crop(x, 0, std::min(pass, in.width - x), 1), first_channel);
+      args.residual = added.At(x, 0);
+      args.residual_pitch = added.pixel_stride;
+      args.input = encodes ? scratch : in.At(x, 0);
+      args.input_pitch = encodes ? depth() * ValueBytes() : in.pixel_stride;
       if (encodes) {
-        // A pixel's last lane may run into the next pixel; the weights there are zero.
-        const int64_t pitch = depth_ * kLaneBytes / ValuesPerLane(form);
-        Encode({args.input, in.pixel_stride, scratch, pitch, args.pixels, depth_}, form,
-               packing_.input_flip());
-        args.input = scratch;
-        args.input_pitch = pitch;
+        Encode({in.At(x, 0), in.pixel_stride, scratch, args.input_pitch, args.pixels, depth()},
+               form, packing_.input_flip());
       }
-      kernel_(args, lookahead);
+      kernel_(args, {lookahead.next, args.pixels * bytes_per_pixel});
+      lookahead.next += args.pixels * bytes_per_pixel;
     }
   };
-  ForEachLine(multiply, input, residual.data != nullptr ? residual : output, output);
+  ForEachLine(multiply, input, residual, output);
   packing_.ApplyTable(output);
 }
 
-void MatrixStage::Gather(const Neighbourhood& input, const Course& course, const Map& taps) const {
-  const int64_t pixel_bytes = input.rows.pixel_bytes();
-  const int64_t pitch = input.rows.pixel_stride;
-  // Outputs [begin, end) have no tap in the padding at the sides.
-  const int64_t begin =
-      std::clamp<int64_t>(CeilDivide(-input.left, course.stride_x), 0, taps.width);
-  const int64_t end =
-      std::clamp(FloorDivide(input.rows.width - course.ReachX(1) - input.left, course.stride_x) + 1,
-                 begin, taps.width);
-  const int64_t together = course.dilation_x == 1 && pitch == pixel_bytes ? course.columns : 1;
-  for (int64_t y = 0; y < taps.height; ++y) {
-    for (int64_t ky = 0; ky < course.rows; ++ky) {
-      const std::byte* const row = input.Row(y * course.stride_y + ky);
-      const auto column = [&](int64_t x, int64_t kx) {
-        return input.left + x * course.stride_x + kx * course.dilation_x;
-      };
-      const auto place = [&](int64_t x, int64_t kx) {
-        return taps.At(x, y) + (ky * course.columns + kx) * pixel_bytes;
-      };
-      const auto gather_edge = [&](int64_t from, int64_t to) {
-        for (int64_t x = from; x < to; ++x) {
-          std::fill_n(place(x, 0), course.columns * pixel_bytes, packing_.padding());
-          for (int64_t kx = 0; row != nullptr && kx < course.columns; ++kx) {
-            if (column(x, kx) < 0 || column(x, kx) >= input.rows.width) continue;
-            std::memcpy(place(x, kx), row + column(x, kx) * pitch, pixel_bytes);
-          }
-        }
-      };
-      if (row == nullptr || begin == end) {
-        gather_edge(0, taps.width);
-        continue;
-      }
-      gather_edge(0, begin);
-      for (int64_t kx = 0; kx < course.columns; kx += together) {
-        CopyRuns({row + column(begin, kx) * pitch, course.stride_x * pitch, place(begin, kx),
-                  taps.pixel_stride, end - begin, together * pixel_bytes});
-      }
-      gather_edge(end, taps.width);
-    }
+void MatrixStage::Slide(const Neighbourhood& input, const Map& output, int64_t first_channel,
+                        std::byte* scratch) const {
+  const Course& course = *course_;
+  auto* const offsets = reinterpret_cast<int64_t*>(scratch);
+  const Map padded = Map::Packed(reinterpret_cast<std::byte*>(offsets + segments_),
+                                 course.ReachX(output.width), course.ReachY(output.height),
+                                 input_channels_, ValueBytes(), input_channels_ * ValueBytes());
+  EncodePadded(input, padded);
+  const int64_t per_row = segments_ / course.rows;
+  for (int64_t segment = 0; segment < segments_; ++segment) {
+    offsets[segment] =
+        padded.At(segment % per_row * course.dilation_x, segment / per_row) - padded.data;
   }
+  for (int64_t y = 0; y < output.height; ++y) {
+    MultiplyArgs args = ArgsFor(output.Row(y), first_channel);
+    args.input = padded.At(0, y * course.stride_y);
+    args.input_pitch = course.stride_x * padded.pixel_stride;
+    args.segment_offsets = offsets;
+    kernel_(args, {});
+  }
+  packing_.ApplyTable(output);
+}
+
+void MatrixStage::EncodePadded(const Neighbourhood& input, const Map& padded) const {
+  const int64_t begin = std::clamp<int64_t>(-input.left, 0, padded.width);
+  const int64_t end = std::clamp(input.rows.width - input.left, begin, padded.width);
+  const auto pad = [&](std::byte* from, std::byte* to) {
+    if (packing_.form() == Form::kPairs) {
+      std::fill(reinterpret_cast<int16_t*>(from), reinterpret_cast<int16_t*>(to),
+                packing_.input_zero());
+    } else {
+      std::fill(from, to, static_cast<std::byte>(packing_.input_zero()));
+    }
+  };
+  std::byte* written = padded.data;
+  for (int64_t y = 0; y < padded.height && begin < end; ++y) {
+    const std::byte* const row = input.Row(y);
+    if (row == nullptr) continue;
+    pad(written, padded.At(begin, y));
+    Encode({row + (input.left + begin) * input.rows.pixel_stride, input.rows.pixel_stride,
+            padded.At(begin, y), padded.pixel_stride, end - begin, input.rows.pixel_bytes()},
+           packing_.form(), packing_.input_flip());
+    written = padded.At(end, y);
+  }
+  pad(written, padded.At(0, padded.height));
 }
 
 }  // namespace weft::conv

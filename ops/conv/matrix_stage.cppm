@@ -1,9 +1,9 @@
-// A stage that multiplies each pixel by a matrix: a pointwise convolution, or a general one whose
-// taps have been gathered into pixels.
+// A stage that multiplies by a matrix: a pointwise convolution, or a general one.
 module;
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "ops/conv/simd/multiply.h"
@@ -16,10 +16,12 @@ export namespace weft::conv {
 
 class MatrixStage {
  public:
-  static absl::StatusOr<MatrixStage> Pack(const ConvolutionStage& stage, Signs signs);
+  // `course` matters only if the stage slides.
+  static absl::StatusOr<MatrixStage> Pack(const ConvolutionStage& stage, const Course& course,
+                                          Signs signs);
 
-  // The values in one pixel of the input, and of the output.
-  inline int64_t depth() const { return depth_; }
+  // The values behind one output, and the outputs of one pixel.
+  inline int64_t depth() const { return segments_ * segment_values_; }
   inline int64_t channels() const { return channels_; }
   inline int64_t weight_bytes() const {
     return CeilDivide(channels_, packing_.lanes()) * VectorBytes();
@@ -30,28 +32,40 @@ class MatrixStage {
     return channels_ % packing_.lanes() != 0 ? channels_ : panel_channels_;
   }
 
-  int64_t ScratchBytes(int64_t pixels) const;
+  // For outputs up to this size.
+  int64_t ScratchBytes(int64_t columns, int64_t rows) const;
 
   // Makes the channels from `first_channel` on, as many as `output` has. All the maps are
   // interleaved, and `residual` has no data if there is none.
   void Run(const Map& input, const Map& residual, const Map& output, int64_t first_channel,
            std::byte* scratch, Lookahead lookahead) const;
 
-  // Lays the taps of each output side by side, as the pixels of `taps`.
-  void Gather(const Neighbourhood& input, const Course& course, const Map& taps) const;
+  // The same for a general convolution.
+  void Slide(const Neighbourhood& input, const Map& output, int64_t first_channel,
+             std::byte* scratch) const;
 
  private:
   inline explicit MatrixStage(Packing packing) : packing_(std::move(packing)) {}
 
-  inline int64_t DepthLanes() const { return CeilDivide(depth_, ValuesPerLane(packing_.form())); }
+  inline int64_t ValueBytes() const { return kLaneBytes / ValuesPerLane(packing_.form()); }
+  inline int64_t SegmentLanes() const {
+    return CeilDivide(segment_values_, ValuesPerLane(packing_.form()));
+  }
   inline int64_t VectorBytes() const {
-    return (kHeaderVectors + DepthLanes()) * packing_.vector_bytes();
+    return (kHeaderVectors + segments_ * SegmentLanes()) * packing_.vector_bytes();
   }
   int64_t MostPixelsPerPass() const;
+  MultiplyArgs ArgsFor(const Map& output, int64_t first_channel) const;
+  void EncodePadded(const Neighbourhood& input, const Map& padded) const;
 
   Packing packing_;
   MultiplyKernel kernel_ = nullptr;
-  int64_t depth_ = 0;
+  std::optional<Course> course_;
+  int64_t input_channels_ = 0;
+  // The inputs of one output are this many runs of adjacent values: a pixel, a row of a kernel's
+  // taps, or a dilated tap. A run's last lane may reach past it, and has zero weights there.
+  int64_t segments_ = 1;
+  int64_t segment_values_ = 0;
   int64_t channels_ = 0;
   int64_t panel_channels_ = 0;
 };

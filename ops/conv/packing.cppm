@@ -35,6 +35,8 @@ class Packing {
   inline int8_t input_flip() const { return input_flip_; }
   // Every byte of a stored input that stands for zero.
   inline std::byte padding() const { return padding_; }
+  // A zero input as the kernels multiply it.
+  inline int32_t input_zero() const { return input_zero_; }
   inline const std::byte* weights() const { return weights_.data(); }
   inline const uint8_t* needs_integers() const { return needs_integers_.data(); }
 
@@ -57,7 +59,7 @@ class Packing {
   Epilogue epilogue_;
   int8_t input_flip_ = 0;
   std::byte padding_{};
-  int32_t input_zero_ = 0;  // As the kernels multiply it.
+  int32_t input_zero_ = 0;
   AlignedBytes weights_;
   std::vector<uint8_t> needs_integers_;
   std::vector<uint8_t> table_;

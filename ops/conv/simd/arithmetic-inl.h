@@ -167,13 +167,44 @@ HWY_INLINE V TransposeLanes(V bytes) {
   }
 }
 
-// The outputs for four vectors of rescaled sums, in order.
-HWY_INLINE Bytes Narrow(const Epilogue& epilogue, Ints a, Ints b, Ints c, Ints d) {
+// x86 interleaves and packs within each 128-bit block. These three do so on every target, and
+// TransposeLanes makes up the difference where whole vectors must be in order.
+
+// a[0], b[0], c[0], d[0], a[1] and so on.
+template <class V>
+HWY_INLINE void InterleaveBlocks(V a, V b, V c, V d, V (&quads)[4]) {
+  const hn::DFromV<V> tag;
+  const hn::Repartition<uint16_t, decltype(tag)> pairs;
+  const V halves[] = {hn::InterleaveLower(tag, a, b), hn::InterleaveLower(tag, c, d),
+                      hn::InterleaveUpper(tag, a, b), hn::InterleaveUpper(tag, c, d)};
+  WEFT_UNROLL for (int i = 0; i < 4; i += 2) {
+    const auto first = hn::BitCast(pairs, halves[i]);
+    const auto second = hn::BitCast(pairs, halves[i + 1]);
+    quads[i] = hn::BitCast(tag, hn::InterleaveLower(pairs, first, second));
+    quads[i + 1] = hn::BitCast(tag, hn::InterleaveUpper(pairs, first, second));
+  }
+}
+
+// a[0], b[0], a[1] and so on, each an InputByte widened to 16 bits.
+template <class V>
+HWY_INLINE void WidenBlocks(V a, V b, V (&pairs)[4]) {
+  const hn::DFromV<V> tag;
+  const hn::RebindToSigned<decltype(tag)> bytes;
+  const V halves[] = {hn::InterleaveLower(tag, a, b), hn::InterleaveUpper(tag, a, b)};
+  WEFT_UNROLL for (int i = 0; i < 2; ++i) {
+    const V high = kSignedInputs
+                       ? hn::BitCast(tag, hn::BroadcastSignBit(hn::BitCast(bytes, halves[i])))
+                       : hn::Zero(tag);
+    pairs[2 * i] = hn::InterleaveLower(tag, halves[i], high);
+    pairs[2 * i + 1] = hn::InterleaveUpper(tag, halves[i], high);
+  }
+}
+
+// The outputs for four vectors of rescaled sums.
+HWY_INLINE Bytes NarrowBlocks(const Epilogue& epilogue, Ints a, Ints b, Ints c, Ints d) {
   const Bytes bytes =
       hn::ReorderDemote2To(kI8, hn::ReorderDemote2To(kI16, a, b), hn::ReorderDemote2To(kI16, c, d));
-  // x86 packs within 128-bit blocks; one permutation repairs all three packs.
-  return hn::Clamp(TransposeLanes<4>(bytes), hn::Set(kI8, epilogue.low),
-                   hn::Set(kI8, epilogue.high)) ^
+  return hn::Clamp(bytes, hn::Set(kI8, epilogue.low), hn::Set(kI8, epilogue.high)) ^
          hn::Set(kI8, epilogue.flip);
 }
 
@@ -208,7 +239,8 @@ HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
     const hn::Half<decltype(half)> quarter;
     WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
       const auto at = [i](int offset) { return i + offset < kCount ? i + offset : i; };
-      const Bytes bytes = Narrow(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]);
+      const Bytes bytes =
+          TransposeLanes<4>(NarrowBlocks(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]));
       const auto lower = hn::LowerHalf(half, bytes);
       const auto upper = hn::UpperHalf(half, bytes);
       if constexpr (kVectors == 4) {

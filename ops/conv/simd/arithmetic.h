@@ -47,6 +47,12 @@ struct Epilogue {
   int8_t residual_zero = 0;  // The residual is stored like the output.
 };
 
+// Memory that will be needed soon, and that a kernel fetches little by little while it computes.
+struct Lookahead {
+  const std::byte* next = nullptr;
+  int64_t bytes = 0;
+};
+
 // The instruction set in use.
 struct Machine {
   int64_t lanes;

@@ -36,6 +36,11 @@ struct FilterArgs {
   std::byte* output;
   int64_t output_pitch;
   int64_t outputs;
+
+  // Only the kernels that read stored bytes use these.
+  int64_t second_row;  // From the first row of outputs, or 0 if there is none.
+  std::byte padding;   // A stored zero.
+  int8_t flip;         // The bits to invert in a stored input.
 };
 
 using FilterKernel = void (*)(const FilterArgs& args);

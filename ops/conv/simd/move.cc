@@ -159,27 +159,24 @@ HWY_INLINE hn::Vec<D> LoadFlipped(D tag, const std::byte* from, int8_t flip) {
   return LoadAt(tag, from) ^ hn::Set(tag, static_cast<InputByte>(flip));
 }
 
-// Stores a[0], b[0], c[0], d[0], a[1] and so on.
-template <class V>
-HWY_INLINE void StoreQuads(V a, V b, V c, V d, std::byte* to) {
-  const hn::DFromV<V> tag;
-  constexpr int kBytes = hn::MaxLanes(tag);
-  if constexpr (kBytes <= 16) {
-    hn::StoreInterleaved4(a, b, c, d, tag, reinterpret_cast<InputByte*>(to));
+// Stores a lane for each element of the vectors that `load(row)` gives.
+template <Form kForm, class D>
+HWY_INLINE void StoreLanes(D /*tag*/, auto load, std::byte* to) {
+  constexpr int kBytes = hn::MaxLanes(D());
+  constexpr int kWhole = std::max(kBytes, 16);
+  const hn::FixedTag<InputByte, kWhole> whole;
+  const auto row = [&](int index) HWY_ATTR WEFT_ALWAYS_INLINE {
+    return TransposeLanes<kWhole / 16>(hn::ResizeBitCast(whole, load(index)));
+  };
+  hn::Vec<decltype(whole)> lanes[4];
+  if constexpr (kForm == Form::kQuads) {
+    InterleaveBlocks(row(0), row(1), row(2), row(3), lanes);
   } else {
-    // x86 interleaves within 128-bit blocks. Dealing the inputs out to those first takes half the
-    // permutations of gathering the outputs afterwards.
-    const hn::Repartition<uint16_t, decltype(tag)> pairs;
-    for (V* row : {&a, &b, &c, &d}) *row = TransposeLanes<kBytes / 16>(*row);
-    const auto store = [&](V first, V second, int vector) HWY_ATTR WEFT_ALWAYS_INLINE {
-      const auto low = hn::BitCast(pairs, first);
-      const auto high = hn::BitCast(pairs, second);
-      StoreAt(hn::InterleaveLower(pairs, low, high), pairs, to + vector * kBytes);
-      StoreAt(hn::InterleaveUpper(pairs, low, high), pairs, to + (vector + 1) * kBytes);
-    };
-    store(hn::InterleaveLower(tag, a, b), hn::InterleaveLower(tag, c, d), 0);
-    store(hn::InterleaveUpper(tag, a, b), hn::InterleaveUpper(tag, c, d), 2);
+    WidenBlocks(row(0), row(1), lanes);
   }
+  const hn::FixedTag<InputByte, std::min(4 * kBytes, kWhole)> part;
+  WEFT_UNROLL for (int i = 0; i * kWhole < 4 * kBytes; ++i)
+      StoreAt(hn::ResizeBitCast(part, lanes[i]), part, to + i * kWhole);
 }
 
 HWY_INLINE hn::Vec<hn::ScalableTag<uint8_t>> LookUpVector(
@@ -220,6 +217,7 @@ void TransposeOn(Runs runs, int64_t element_size) {
 }
 
 void EncodeOn(Runs runs, Form form, int8_t flip) {
+  if (form == Form::kFloat) return CopyRunsOn(runs);
   if (form == Form::kQuads) {
     CoverRuns(runs, 1, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
       StoreAt(LoadFlipped(tag, runs.from + from, flip), tag, runs.to + to);
@@ -248,28 +246,19 @@ void InterleaveOn(Runs runs, const LineSource& given, Form form, int64_t before,
     if (HWY_UNLIKELY(source.rows[row] == nullptr)) return hn::Set(tag, zero);
     return LoadFlipped(tag, source.rows[row] + from, source.flip);
   };
-  if (form == Form::kFloat) {
-    runs.from = source.rows[0];
-    return runs.from != nullptr ? CopyRunsOn(runs) : pad(0, runs.count);
-  }
-  if (form == Form::kPairs && kSignedInputs) {
-    CoverRuns<kVectorBytes / 2>(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
-      const hn::Rebind<int16_t, decltype(tag)> wide;
-      hn::StoreInterleaved2(hn::PromoteTo(wide, load(tag, 0, from)),
-                            hn::PromoteTo(wide, load(tag, 1, from)), wide,
-                            reinterpret_cast<int16_t*>(runs.to + to));
-    });
-  } else if (form == Form::kPairs) {
-    CoverRuns(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
-      StoreQuads(load(tag, 0, from), hn::Zero(tag), load(tag, 1, from), hn::Zero(tag),
-                 runs.to + to);
-    });
-  } else if constexpr (kHasQuads) {
-    CoverRuns(runs, 4, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
-      StoreQuads(load(tag, 0, from), load(tag, 1, from), load(tag, 2, from), load(tag, 3, from),
-                 runs.to + to);
-    });
-  }
+  WithForm(form, [&](auto constant) HWY_ATTR {
+    if constexpr (constant() == Form::kFloat) {
+      runs.from = source.rows[0];
+      runs.from != nullptr ? CopyRunsOn(runs) : pad(0, runs.count);
+    } else {
+      CoverRuns(
+          runs, kLaneBytes, [=](auto tag, int64_t from, int64_t to) HWY_ATTR WEFT_ALWAYS_INLINE {
+            StoreLanes<decltype(constant)::value>(
+                tag, [&](int row) HWY_ATTR WEFT_ALWAYS_INLINE { return load(tag, row, from); },
+                runs.to + to);
+          });
+    }
+  });
 }
 
 void LookUpOn(Runs runs, const uint8_t* table) {

@@ -28,7 +28,7 @@ void Subsample(Runs runs);
 // Element i of run r becomes element r of output run i. An element is 1 or 4 bytes.
 void Transpose(Runs runs, int64_t element_size);
 
-// Turns each stored byte into one value of an 8-bit form, first inverting the bits of `flip`.
+// Turns stored values into those of `form`. Bytes first have the bits of `flip` inverted.
 void Encode(Runs runs, Form form, int8_t flip);
 
 // The rows that go into one line. Those that are null hold `padding` throughout.

@@ -20,8 +20,19 @@ namespace {
 constexpr int kPanelVectors = kManyRegisters ? 4 : 2;
 
 constexpr Machine kMachine{kLanes, kPanelVectors, kHasQuads};
-// The lanes of depth that are multiplied for each line fetched ahead.
 constexpr int64_t kLanesPerRound = 4;
+constexpr int kFetchesPerRound = 2;
+
+// Spreads a Lookahead over the rounds of a number of tiles, as far as they can take it.
+struct Fetcher {
+  Fetcher(const Lookahead& lookahead, int64_t rounds, const std::byte* harmless)
+      : next(lookahead.bytes > 0 ? lookahead.next : harmless),
+        step(std::min(lookahead.bytes / (rounds * kFetchesPerRound + 1) + (lookahead.bytes > 0),
+                      kCacheLine)) {}
+
+  const std::byte* next;
+  int64_t step;
+};
 
 // One panel of weights.
 struct Panel {
@@ -76,44 +87,48 @@ HWY_INLINE void MultiplyLane(const std::byte* const* thirds, int64_t pitch, int6
 // Pixels [begin, end), kPixels at a time. The last tile overlaps the one before it if need be.
 template <Form kForm, int kPixels, int kVectors, bool kPartial = false>
 HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_panel, int64_t begin,
-                                int64_t end, Lookahead& lookahead) {
+                                int64_t end, Fetcher& fetcher) {
   const MultiplyArgs args = given;  // Copies, which stores to the output cannot change.
   const Panel panel = given_panel;
   constexpr int64_t kRowBytes = kVectors * kVectorBytes;
-  const std::byte* const first_weights = panel.weights + kHeaderVectors * kRowBytes;
-  const std::byte* const rounds_end =
-      first_weights + args.depth / kLanesPerRound * kLanesPerRound * kRowBytes;
-  const std::byte* const weights_end = first_weights + args.depth * kRowBytes;
-  const std::byte* fetch = lookahead.next;
-  const std::byte* const fetch_end = lookahead.end;
+  const int64_t rounds_bytes = args.segment_lanes / kLanesPerRound * kLanesPerRound * kRowBytes;
+  const std::byte* fetch = fetcher.next;
+  const int64_t fetch_step = fetcher.step;
   for (int64_t next = begin; next < end; next += kPixels) {
     const int64_t pixel = std::min(next, end - kPixels);
-    const std::byte* thirds[(kPixels + 2) / 3];
-    WEFT_UNROLL for (int i = 0; 3 * i < kPixels; ++i) thirds[i] =
-        args.input + (pixel + 3 * i) * args.input_pitch;
     Sums<kForm> sums[kPixels * kVectors];
     WEFT_UNROLL for (int i = 0; i < kPixels * kVectors; ++i) {
       sums[i] = LoadLanes<kForm>(panel.weights + i % kVectors * kVectorBytes);
     }
 
-    const std::byte* weights = first_weights;
-    const auto advance = [&](int lanes) HWY_ATTR WEFT_ALWAYS_INLINE {
-      WEFT_UNROLL for (int i = 0; i < lanes; ++i) {
-        MultiplyLane<kForm, kPixels, kVectors>(thirds, args.input_pitch, i * kLaneBytes,
-                                               weights + i * kRowBytes, sums);
+    const std::byte* weights = panel.weights + kHeaderVectors * kRowBytes;
+    int64_t segment = 0;
+    _Pragma("nounroll") do {
+      const std::byte* thirds[(kPixels + 2) / 3];
+      WEFT_UNROLL for (int i = 0; 3 * i < kPixels; ++i) {
+        thirds[i] = args.input + (pixel + 3 * i) * args.input_pitch + args.segment_offsets[segment];
       }
-      weights += lanes * kRowBytes;
-      WEFT_UNROLL for (const std::byte*& third : thirds) {
-        third += lanes * kLaneBytes;
-        KeepInRegister(third);
+      const auto advance = [&](int lanes) HWY_ATTR WEFT_ALWAYS_INLINE {
+        WEFT_UNROLL for (int i = 0; i < lanes; ++i) {
+          MultiplyLane<kForm, kPixels, kVectors>(thirds, args.input_pitch, i * kLaneBytes,
+                                                 weights + i * kRowBytes, sums);
+        }
+        weights += lanes * kRowBytes;
+        WEFT_UNROLL for (const std::byte*& third : thirds) {
+          third += lanes * kLaneBytes;
+          KeepInRegister(third);
+        }
+      };
+      const std::byte* const rounds_end = weights + rounds_bytes;
+      const std::byte* const segment_end = weights + args.segment_lanes * kRowBytes;
+      _Pragma("nounroll") while (weights != rounds_end) {
+        WEFT_UNROLL for (int i = 0; i < kFetchesPerRound; ++i, fetch += fetch_step)
+            __builtin_prefetch(fetch, 0, 2);
+        advance(kLanesPerRound);
       }
-    };
-    _Pragma("nounroll") while (weights != rounds_end) {
-      __builtin_prefetch(fetch, 0, 2);
-      fetch += fetch < fetch_end ? kCacheLine : 0;
-      advance(kLanesPerRound);
+      _Pragma("nounroll") while (weights != segment_end) advance(1);
     }
-    _Pragma("nounroll") while (weights != weights_end) advance(1);
+    while (++segment < args.segment_count);
 
     if (HWY_UNLIKELY(args.residual != nullptr))
       AddResidual<kForm, kVectors, kPartial>(args, panel, pixel, sums);
@@ -130,20 +145,19 @@ HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_pa
                               }
                             });
   }
-  lookahead.next = fetch;
+  fetcher.next = fetch;
 }
 
 template <Form kForm, int kPixels, int kVectors, bool kPartial = false>
-void MultiplyPixels(const MultiplyArgs& args, const Panel& panel, Lookahead& lookahead) {
+void MultiplyPixels(const MultiplyArgs& args, const Panel& panel, Fetcher& fetcher) {
   if (args.pixels >= kPixels) {
-    return MultiplyTiles<kForm, kPixels, kVectors, kPartial>(args, panel, 0, args.pixels,
-                                                             lookahead);
+    return MultiplyTiles<kForm, kPixels, kVectors, kPartial>(args, panel, 0, args.pixels, fetcher);
   }
   // With no pitch, a tile is one pixel many times over.
   MultiplyArgs one = args;
   one.input_pitch = one.residual_pitch = one.output_pitch = 0;
   for (int64_t pixel = 0; pixel < args.pixels; ++pixel) {
-    MultiplyTiles<kForm, kPixels, kVectors, kPartial>(one, panel, 0, kPixels, lookahead);
+    MultiplyTiles<kForm, kPixels, kVectors, kPartial>(one, panel, 0, kPixels, fetcher);
     one.input += args.input_pitch;
     one.residual += args.residual_pitch;
     one.output += args.output_pitch;
@@ -152,22 +166,21 @@ void MultiplyPixels(const MultiplyArgs& args, const Panel& panel, Lookahead& loo
 
 template <Form kForm>
 void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors,
-                   Lookahead& lookahead) {
+                   Fetcher& fetcher) {
   if (vectors == kPanelVectors) {
     // Pairs need registers for their products. Tiles of five make up a count that others do not.
     constexpr int kPixels = kForm == Form::kPairs && !kManyRegisters ? 4 : 6;
     const int64_t fives = (kPixels == 4 ? args.pixels : 5 * args.pixels) % kPixels * 5;
-    if (fives >= args.pixels)
-      return MultiplyPixels<kForm, 5, kPanelVectors>(args, panel, lookahead);
-    if (fives > 0) MultiplyTiles<kForm, 5, kPanelVectors>(args, panel, 0, fives, lookahead);
-    MultiplyTiles<kForm, kPixels, kPanelVectors>(args, panel, fives, args.pixels, lookahead);
+    if (fives >= args.pixels) return MultiplyPixels<kForm, 5, kPanelVectors>(args, panel, fetcher);
+    if (fives > 0) MultiplyTiles<kForm, 5, kPanelVectors>(args, panel, 0, fives, fetcher);
+    MultiplyTiles<kForm, kPixels, kPanelVectors>(args, panel, fives, args.pixels, fetcher);
   } else if (args.channels < kLanes) {
-    MultiplyPixels<kForm, 8, 1, true>(args, panel, lookahead);
+    MultiplyPixels<kForm, 8, 1, true>(args, panel, fetcher);
   } else if (vectors == 1) {
-    MultiplyPixels<kForm, 8, 1>(args, panel, lookahead);
+    MultiplyPixels<kForm, 8, 1>(args, panel, fetcher);
   } else if constexpr (kManyRegisters) {
-    if (vectors == 2) MultiplyPixels<kForm, 8, 2>(args, panel, lookahead);
-    if (vectors == 3) MultiplyPixels<kForm, 7, 3>(args, panel, lookahead);
+    if (vectors == 2) MultiplyPixels<kForm, 8, 2>(args, panel, fetcher);
+    if (vectors == 3) MultiplyPixels<kForm, 7, 3>(args, panel, fetcher);
   }
 }
 
@@ -175,8 +188,9 @@ void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors
 // Returns false if the arguments do not suit that.
 bool MultiplyFewChannels(const MultiplyArgs& given) {
   const MultiplyArgs args = given;
-  if (args.depth > 4 || args.channels > 4 || args.pixels < kLanes || args.residual != nullptr ||
-      args.input_pitch != args.depth * kLaneBytes ||
+  if (args.segment_count > 1 || args.segment_lanes > 4 || args.channels > 4 ||
+      args.pixels < kLanes || args.residual != nullptr ||
+      args.input_pitch != args.segment_lanes * kLaneBytes ||
       args.output_pitch != args.channels * kLaneBytes) {
     return false;
   }
@@ -187,12 +201,13 @@ bool MultiplyFewChannels(const MultiplyArgs& given) {
     const int64_t pixel = std::min(next, args.pixels - kLanes);
     Floats in[4] = {};
     Floats out[4] = {};
-    LoadChannels(kF32, args.input + pixel * args.input_pitch, args.depth, in);
+    LoadChannels(kF32, args.input + pixel * args.input_pitch, args.segment_lanes, in);
     WEFT_UNROLL for (int o = 0; o < 4; ++o) {
       if (o >= args.channels) continue;
       Floats sum[1] = {weight(kBias, o)};
       WEFT_UNROLL for (int i = 0; i < 4; ++i) {
-        if (i < args.depth) sum[0] = hn::MulAdd(in[i], weight(kHeaderVectors + i, o), sum[0]);
+        if (i < args.segment_lanes)
+          sum[0] = hn::MulAdd(in[i], weight(kHeaderVectors + i, o), sum[0]);
       }
       Activate(sum, args.epilogue);
       out[o] = sum[0];
@@ -203,23 +218,28 @@ bool MultiplyFewChannels(const MultiplyArgs& given) {
 }
 
 template <Form kForm>
-void Multiply(const MultiplyArgs& args, Lookahead& lookahead) {
+void Multiply(const MultiplyArgs& args, Lookahead lookahead) {
   // Weights beyond this size will have left the core's caches by the time that they are used again.
   constexpr int64_t kResidentBytes = 128 << 10;
   if (kForm == Form::kFloat && MultiplyFewChannels(args)) return;
   const int64_t vectors = (args.channels + kLanes - 1) / kLanes;
-  const int64_t vector_bytes = (kHeaderVectors + args.depth) * kVectorBytes;
-  const auto weights = [&](int64_t vector) {
-    return args.weights + std::min(vector, vectors) * vector_bytes;
-  };
+  const int64_t vector_bytes =
+      (kHeaderVectors + args.segment_count * args.segment_lanes) * kVectorBytes;
+  const bool streams = vectors * vector_bytes > kResidentBytes;
+  const int64_t rounds =
+      args.pixels / 8 * args.segment_count * (args.segment_lanes / kLanesPerRound);
+  const int64_t panels = streams ? 1 : (vectors + kPanelVectors - 1) / kPanelVectors;
+  Fetcher fetcher(lookahead, rounds * panels, args.weights);
   for (int64_t first = 0, end = 0; first < vectors; first = end) {
     end = first + PanelWidth(kMachine, args.channels, first);
     const Panel panel{
-        weights(first), FirstChannel(kLanes, args.channels, first),
+        args.weights + first * vector_bytes, FirstChannel(kLanes, args.channels, first),
         *std::max_element(args.needs_integers + first, args.needs_integers + end) != 0};
-    Lookahead next_panel{weights(end), weights(end + kPanelVectors)};
-    const bool streams = vectors * vector_bytes > kResidentBytes && end < vectors;
-    MultiplyPanel<kForm>(args, panel, end - first, streams ? next_panel : lookahead);
+    if (streams) {
+      const Lookahead next_panel{args.weights + end * vector_bytes, kPanelVectors * vector_bytes};
+      fetcher = Fetcher(end < vectors ? next_panel : lookahead, rounds, args.weights);
+    }
+    MultiplyPanel<kForm>(args, panel, end - first, fetcher);
   }
 }
 

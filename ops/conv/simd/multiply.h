@@ -11,12 +11,6 @@
 
 namespace weft::conv {
 
-// Memory that will be needed soon, and that a kernel fetches while it computes.
-struct Lookahead {
-  const std::byte* next = nullptr;
-  const std::byte* end = nullptr;
-};
-
 // The vectors in the panel that starts at `vector`. They are adjacent, so a last one that overlaps
 // its neighbour has a panel to itself.
 constexpr int64_t PanelWidth(const Machine& machine, int64_t channels, int64_t vector) {
@@ -27,7 +21,10 @@ constexpr int64_t PanelWidth(const Machine& machine, int64_t channels, int64_t v
 struct MultiplyArgs {
   const std::byte* input;
   int64_t input_pitch;
-  int64_t depth;  // Lanes in one pixel of the input.
+  // A pixel of the input is `segment_count` runs of `segment_lanes`, each at its own offset.
+  const int64_t* segment_offsets;
+  int64_t segment_count;
+  int64_t segment_lanes;
   int64_t pixels;
 
   const std::byte* weights;
@@ -42,7 +39,7 @@ struct MultiplyArgs {
   int64_t output_pitch;
 };
 
-using MultiplyKernel = void (*)(const MultiplyArgs& args, Lookahead& lookahead);
+using MultiplyKernel = void (*)(const MultiplyArgs& args, Lookahead lookahead);
 
 // These are for the active instruction set.
 Machine ActiveMachine();
