@@ -1,8 +1,12 @@
 """An aspect that runs clang-tidy on each source of a target, as a cached action."""
 
+load("@rules_cc//cc:defs.bzl", "CcInfo")
 load(":compile_actions.bzl", "compile_commands")
 
 def _clang_tidy(target, ctx):
+    # A compile action lists the headers and modules that it reads only once it has run.
+    private = [dep[CcInfo].compilation_context.headers for dep in getattr(ctx.rule.attr, "implementation_deps", [])]
+    private.append(depset(getattr(ctx.rule.files, "srcs", [])))
     stamps = []
     for command in compile_commands(target):
         stamp = ctx.actions.declare_file("_tidy/{}/{}.passed".format(target.label.name, command.source.basename))
@@ -16,7 +20,7 @@ def _clang_tidy(target, ctx):
                 command.source.path,
                 "--",
             ] + command.flags + ["-Wno-unused-command-line-argument"],
-            inputs = depset([ctx.file._clang_tidy, ctx.file._config], transitive = [command.inputs]),
+            inputs = depset([ctx.file._clang_tidy, ctx.file._config], transitive = [command.inputs] + private),
             outputs = [stamp],
             mnemonic = "ClangTidy",
             progress_message = "Linting " + command.source.short_path,

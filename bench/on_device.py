@@ -23,7 +23,11 @@ from pathlib import Path
 from typing import Any
 
 HERE = Path(__file__).resolve().parent
-DEFAULT_TARGETS = ['attr(tags, "\\bgles\\b", tests(//...))', "//bench/gpu", "//examples:doctor"]
+DEFAULT_TARGETS = [
+    'attr(tags, "\\bgles\\b", tests(//...))',
+    "//bench/gpu",
+    "//examples:doctor",
+]
 # These must be the machine's own, to find its driver.
 SYSTEM_LIBRARIES = re.compile(r"lib(EGL|GLESv2|GLdispatch)\.")
 Row = dict[str, Any]
@@ -31,7 +35,9 @@ Row = dict[str, Any]
 
 def bazelw(*arguments: str | Path) -> str:
     command = [HERE.parent / "bazelw", *arguments]
-    return subprocess.run(command, cwd=HERE.parent, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        command, cwd=HERE.parent, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def copy_binary(source: Path, destination: Path, libraries: Path, strip: str) -> None:
@@ -39,18 +45,35 @@ def copy_binary(source: Path, destination: Path, libraries: Path, strip: str) ->
     destination.parent.mkdir(parents=True, exist_ok=True)
     bazelw("--exec", strip, "-o", destination, source)
     dynamic = bazelw("--exec", "readelf", "-d", source)
-    paths = ":".join(re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic)).replace("$ORIGIN", str(source.parent))
+    paths = ":".join(re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", dynamic)).replace(
+        "$ORIGIN", str(source.parent)
+    )
     for name in re.findall(r"\(NEEDED\).*\[(.*)\]", dynamic):
-        found = [path for folder in paths.split(":") if folder and (path := Path(folder, name)).exists()]
-        if found and not SYSTEM_LIBRARIES.match(name) and not (libraries / name).exists():
+        found = [
+            path
+            for folder in paths.split(":")
+            if folder and (path := Path(folder, name)).exists()
+        ]
+        if (
+            found
+            and not SYSTEM_LIBRARIES.match(name)
+            and not (libraries / name).exists()
+        ):
             copy_binary(found[0], libraries / name, libraries, strip)
 
 
 def pack(folder: Path, targets: list[str], flags: list[str], strip: str) -> None:
-    if folder.exists() and any(folder.iterdir()) and not (folder / "manifest.json").exists():
+    if (
+        folder.exists()
+        and any(folder.iterdir())
+        and not (folder / "manifest.json").exists()
+    ):
         sys.exit(f"{folder} is not empty, and was not made by pack")
     expression = f'kind("cc_(test|binary)", {" + ".join(targets)})'
-    kinds = {line.split()[2]: line.split()[0] for line in bazelw("query", "--output=label_kind", expression).splitlines()}
+    kinds = {
+        line.split()[2]: line.split()[0]
+        for line in bazelw("query", "--output=label_kind", expression).splitlines()
+    }
     if not kinds:
         sys.exit("no test or program matches")
     bazelw("build", *flags, *kinds)
@@ -58,12 +81,28 @@ def pack(folder: Path, targets: list[str], flags: list[str], strip: str) -> None
     for part in ("bin", "lib", "peers"):
         shutil.rmtree(folder / part, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
-    manifest: dict[str, list[str]] = {"tests": [], "benchmarks": [], "peers": [], "programs": []}
+    manifest: dict[str, list[str]] = {
+        "tests": [],
+        "benchmarks": [],
+        "peers": [],
+        "programs": [],
+    }
     (folder / "manifest.json").write_text("{}")
     for label, kind in sorted(kinds.items()):
         name = label.removeprefix("//").replace(":", "/")
-        copy_binary(HERE.parent / "bazel-bin" / name, folder / "bin" / name, folder / "lib", strip)
-        role = "tests" if kind == "cc_test" else "benchmarks" if name == "bench/gpu/gpu" else "programs"
+        copy_binary(
+            HERE.parent / "bazel-bin" / name,
+            folder / "bin" / name,
+            folder / "lib",
+            strip,
+        )
+        role = (
+            "tests"
+            if kind == "cc_test"
+            else "benchmarks"
+            if name == "bench/gpu/gpu"
+            else "programs"
+        )
         manifest[role].append(name)
     if manifest["benchmarks"]:
         (folder / "peers").mkdir()
@@ -78,27 +117,54 @@ def pack(folder: Path, targets: list[str], flags: list[str], strip: str) -> None
 
 def environment() -> dict[str, str]:
     # Shaders are validated where they are built.
-    libraries = ":".join(filter(None, [str(HERE / "lib"), os.environ.get("LD_LIBRARY_PATH")]))
+    libraries = ":".join(
+        filter(None, [str(HERE / "lib"), os.environ.get("LD_LIBRARY_PATH")])
+    )
     return {"WEFT_GLSLANG": "none", **os.environ, "LD_LIBRARY_PATH": libraries}
 
 
-def launch(name: str, command: list[str], variables: dict[str, str], timeout: float) -> Row:
+def launch(
+    name: str, command: list[str], variables: dict[str, str], timeout: float
+) -> Row:
     """Runs a command in an empty folder, and returns its outcome with the rows that it wrote."""
     start = time.monotonic()
-    with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+", errors="replace") as log:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryFile("w+", errors="replace") as log,
+    ):
         try:
             variables = {**variables, "TEST_TMPDIR": scratch + "/"}
-            done = subprocess.run(command, cwd=scratch, env=variables, stdout=log, stderr=log, timeout=timeout, check=False)
-            outcome = "passed" if done.returncode == 0 else f"failed with status {done.returncode}"
+            done = subprocess.run(
+                command,
+                cwd=scratch,
+                env=variables,
+                stdout=log,
+                stderr=log,
+                timeout=timeout,
+                check=False,
+            )
+            outcome = (
+                "passed"
+                if done.returncode == 0
+                else f"failed with status {done.returncode}"
+            )
         except subprocess.TimeoutExpired:
             outcome = "timed out"
         log.seek(0)
-        output = "".join(line for line in log if not re.match(r"\[ (RUN|      OK) |\[-+\]|$", line))
+        output = "".join(
+            line for line in log if not re.match(r"\[ (RUN|      OK) |\[-+\]|$", line)
+        )
         written = Path(scratch, "rows.json")
         rows = json.loads(written.read_text()) if written.exists() else []
     seconds = round(time.monotonic() - start, 1)
     print(f"{name}: {outcome} in {seconds} s", file=sys.stderr, flush=True)
-    return {"name": name, "outcome": outcome, "seconds": seconds, "output": output[-8000:], "rows": rows}
+    return {
+        "name": name,
+        "outcome": outcome,
+        "seconds": seconds,
+        "output": output[-8000:],
+        "rows": rows,
+    }
 
 
 def join(rows: list[Row]) -> list[Row]:
@@ -115,15 +181,23 @@ def join(rows: list[Row]) -> list[Row]:
             "ratio": round(peer["peer_us"] / ours["weft_us"], 3),
             "agrees": agrees,
         }
-    return [{key: row[key] for key in row if key not in ("sample", "tolerance")} for row in joined.values()]
+    return [
+        {key: row[key] for key in row if key not in ("sample", "tolerance")}
+        for row in joined.values()
+    ]
 
 
 def run(only: str, timeout: float, peers: bool) -> bool:
     manifest = json.loads((HERE / "manifest.json").read_text())
-    chosen = {role: [name for name in names if re.search(only, name)] for role, names in manifest.items()}
+    chosen = {
+        role: [name for name in names if re.search(only, name)]
+        for role, names in manifest.items()
+    }
 
     def program(name: str, *arguments: str) -> Row:
-        return launch(name, [str(HERE / "bin" / name), *arguments], environment(), timeout)
+        return launch(
+            name, [str(HERE / "bin" / name), *arguments], environment(), timeout
+        )
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         tests = list(pool.map(program, chosen["tests"]))
@@ -131,27 +205,49 @@ def run(only: str, timeout: float, peers: bool) -> bool:
     for name in chosen["peers"] if peers else []:
         command = [sys.executable, str(HERE / "peers" / name), "--json=rows.json"]
         timed.append(launch(name, command, dict(os.environ), timeout))
-    doctors = [program(name) for name in manifest["programs"] if name.endswith("/doctor")]
+    doctors = [
+        program(name) for name in manifest["programs"] if name.endswith("/doctor")
+    ]
     results = doctors + tests + timed
     rows = join([row for result in results for row in result.pop("rows")])
-    agreed = all(peer["agrees"] for row in rows for peer in row.get("peers", {}).values())
-    passed = bool(tests + timed) and agreed and all(result["outcome"] == "passed" for result in results)
+    agreed = all(
+        peer["agrees"] for row in rows for peer in row.get("peers", {}).values()
+    )
+    passed = (
+        bool(tests + timed)
+        and agreed
+        and all(result["outcome"] == "passed" for result in results)
+    )
     print(json.dumps({"passed": passed, "programs": results, "rows": rows}, indent=1))
     return passed
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     commands = parser.add_subparsers(dest="command", required=True)
     packing = commands.add_parser("pack")
     packing.add_argument("folder", type=Path)
-    packing.add_argument("targets", nargs="*", default=DEFAULT_TARGETS, help="Bazel query expressions")
-    packing.add_argument("--config", help="a configuration of .bazelrc, such as one that cross-compiles")
-    packing.add_argument("--strip", default="strip", help="a strip that knows the target's processor")
+    packing.add_argument(
+        "targets", nargs="*", default=DEFAULT_TARGETS, help="Bazel query expressions"
+    )
+    packing.add_argument(
+        "--config", help="a configuration of .bazelrc, such as one that cross-compiles"
+    )
+    packing.add_argument(
+        "--strip", default="strip", help="a strip that knows the target's processor"
+    )
     running = commands.add_parser("run")
-    running.add_argument("--only", default="", help="a regular expression that picks programs")
-    running.add_argument("--timeout", type=float, default=1800, help="seconds for each program")
-    running.add_argument("--peers", action="store_true", help="also time the peers, which need CUDA")
+    running.add_argument(
+        "--only", default="", help="a regular expression that picks programs"
+    )
+    running.add_argument(
+        "--timeout", type=float, default=1800, help="seconds for each program"
+    )
+    running.add_argument(
+        "--peers", action="store_true", help="also time the peers, which need CUDA"
+    )
     executing = commands.add_parser("exec")
     executing.add_argument("program", help="a path under bin/")
     executing.add_argument("arguments", nargs=argparse.REMAINDER)

@@ -91,6 +91,7 @@ absl::StatusOr<uint32_t> Buffer::HandOver(uint32_t barrier_bits) const {
     // GL takes the reserved bits of GL_ALL_BARRIER_BITS only all together.
     constexpr GLbitfield kEs31Bits = 0x3fef;
     device.Barrier(barrier_bits & kEs31Bits, storage_->written_at);
+    storage_->used_at = device.Tick();
     return storage_->damage;
   }));
   return storage_->name;

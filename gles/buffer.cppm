@@ -33,7 +33,8 @@ class Buffer {
   static absl::StatusOr<Buffer> Wrap(const Context& context, uint32_t gl_name);
 
   // Makes what weft has written visible to the application's GL calls, with no copy, and returns
-  // the buffer's GL name. `barrier_bits` name the consumer, as in glMemoryBarrier.
+  // the buffer's GL name. `barrier_bits` name the consumer, as in glMemoryBarrier. Hand it over
+  // before each use, so that weft's next write waits for that use.
   absl::StatusOr<uint32_t> HandOver(uint32_t barrier_bits) const;
 
   inline const Context& context() const { return context_; }

@@ -54,6 +54,7 @@ class Context {
   absl::Status Release() const;
 
   // Runs `calls` with no other thread's in between, entering the context once for all of them.
+  // To mix in GL calls of your own, use a context of your own and Adopt it.
   absl::Status Batch(absl::FunctionRef<absl::Status()> calls) const;
 
   // The T that the context keeps for `owner` and `variant`. The first call gets it from `make`,

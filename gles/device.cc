@@ -3,7 +3,6 @@ module;
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -144,6 +143,9 @@ absl::Status Device::Describe() {
     info.limits = QueryLimits(gl);
     info.extensions = Text(gl, GL_EXTENSIONS);
   }
+  if (Has("GL_EXT_robustness")) {
+    reset_status_ = gl.Find<PFNGLGETGRAPHICSRESETSTATUSEXTPROC>("glGetGraphicsResetStatusEXT");
+  }
   bound_.resize(info.limits.storage_blocks);
   displaced_.resize(info.limits.storage_blocks);
   return absl::OkStatus();
@@ -281,12 +283,12 @@ void Device::BindStorage(int index, GLuint buffer) {
   gl.glBindBufferBase(GL_SHADER_STORAGE_BUFFER, index, buffer);
 }
 
-void Device::Barrier(GLbitfield bits, int64_t dispatch) {
+void Device::Barrier(GLbitfield bits, int64_t tick) {
   GLbitfield needed = 0;
   for (; bits != 0; bits &= bits - 1) {
     const int bit = std::countr_zero(bits);
-    if (barrier_at_[bit] >= dispatch) continue;
-    barrier_at_[bit] = statistics.dispatches;
+    if (barrier_at_[bit] >= tick) continue;
+    barrier_at_[bit] = ticks_;
     needed |= 1u << bit;
   }
   if (needed == 0) return;
@@ -312,6 +314,8 @@ absl::StatusOr<bool> Device::Passed(GLsync fence, double seconds) {
   const auto nanoseconds = static_cast<GLuint64>(seconds > 0 ? std::min(seconds, 1e9) * 1e9 : 0);
   const GLenum result = gl.glClientWaitSync(fence, GL_SYNC_FLUSH_COMMANDS_BIT, nanoseconds);
   WEFT_RETURN_IF_ERROR(Check("waiting for the GPU"));
+  // Under EXT_robustness alone a reset raises no error, and fences still pass.
+  if (reset_status_ != nullptr && reset_status_() != GL_NO_ERROR) return lost_ = Lost();
   if (result == GL_WAIT_FAILED) return absl::InternalError("waiting for the GPU failed");
   return result != GL_TIMEOUT_EXPIRED;
 }

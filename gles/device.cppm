@@ -34,7 +34,7 @@ struct Storage {
   GLuint name = 0;
   bool owned = true;
 
-  // The numbers of the last dispatches that wrote it and that used it at all.
+  // The device's ticks at which a shader last wrote it, and at which anything last used it.
   int64_t written_at = 0;
   int64_t used_at = 0;
 
@@ -91,8 +91,11 @@ class Device {
   void UseProgram(GLuint program);
   void BindStorage(int index, GLuint buffer);
 
-  // Issues the barriers among `bits` that have not been issued since dispatch number `dispatch`.
-  void Barrier(GLbitfield bits, int64_t dispatch);
+  // A later time than any before, for a use of buffers that a barrier may have to follow.
+  inline int64_t Tick() { return ++ticks_; }
+
+  // Issues the barriers among `bits` that have not been issued since `tick`.
+  void Barrier(GLbitfield bits, int64_t tick);
 
   // A buffer with no memory yet, bound to GL_COPY_WRITE_BUFFER.
   std::shared_ptr<Storage> NewStorage(int64_t size);
@@ -144,6 +147,7 @@ class Device {
   bool running_ = false;
   bool stay_ = false;
   absl::Status lost_;
+  PFNGLGETGRAPHICSRESETSTATUSEXTPROC reset_status_ = nullptr;
   std::vector<std::unique_ptr<Chore>> chores_;
   std::unique_ptr<Objects> objects_;
 
@@ -152,8 +156,8 @@ class Device {
   std::vector<std::optional<GLuint>> bound_;
   std::vector<std::optional<StorageBinding>> displaced_;
 
-  // For each barrier bit, the number of dispatches before it was last issued.
-  int64_t barrier_at_[32] = {};
+  int64_t ticks_ = 0;
+  int64_t barrier_at_[32] = {};  // For each barrier bit, the tick after which it was last issued.
 };
 
 }  // namespace weft::gles::internal

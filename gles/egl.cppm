@@ -44,7 +44,7 @@ absl::StatusOr<EglBinding> CreateContext(const Driver& driver, const Route& rout
 // The display stays initialised, since everyone in the process shares it.
 void DestroyContext(const Driver& driver, const EglBinding& binding);
 
-// Names `call` and the thread's last EGL error.
+// Names `call` and the EGL `error` that it gave.
 absl::Status EglFailure(std::string_view call, EGLint error);
 
 }  // namespace weft::gles::internal

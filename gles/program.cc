@@ -105,11 +105,12 @@ absl::Status Dispatch(const Context& context, const Program& program,
     SetUniforms(device.gl, linked, uniforms);
     device.gl.glDispatchCompute(groups.x, groups.y, groups.z);
 
-    const int64_t number = ++device.statistics.dispatches;
+    ++device.statistics.dispatches;
+    const int64_t now = device.Tick();
     for (const Binding& binding : buffers) {
       Storage& storage = *binding.buffer->storage();
-      storage.used_at = number;
-      if (binding.written) storage.written_at = number;
+      storage.used_at = now;
+      if (binding.written) storage.written_at = now;
     }
     device.Stay();
     return absl::OkStatus();

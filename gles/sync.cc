@@ -22,11 +22,29 @@ double HostSeconds() {
   return static_cast<double>(now.tv_sec) + 1e-9 * static_cast<double>(now.tv_nsec);
 }
 
-// Reading the flag clears it.
-bool ClockJumped(const Driver& gl) {
-  GLint disjoint = 0;
-  gl.glGetIntegerv(GL_GPU_DISJOINT_EXT, &disjoint);
-  return disjoint != 0;
+// Reading GL's flag clears it, so it is counted here for all of a device's timers.
+class ClockJumps {
+ public:
+  explicit ClockJumps(Device& device) : gl_(device.gl) {}
+
+  int Count() {
+    GLint jumped = 0;
+    gl_.glGetIntegerv(GL_GPU_DISJOINT_EXT, &jumped);
+    return count_ += jumped != 0;
+  }
+
+ private:
+  const Driver& gl_;
+  int count_ = 0;
+};
+
+// A driver may have the extension and a counter of no bits.
+bool HasTimer(const Context& context) {
+  if (context.info().software || !context.HasExtension("GL_EXT_disjoint_timer_query")) return false;
+  const auto query = context.device().gl.Find<PFNGLGETQUERYIVEXTPROC>("glGetQueryivEXT");
+  GLint bits = 0;
+  if (query != nullptr) query(GL_TIME_ELAPSED_EXT, GL_QUERY_COUNTER_BITS_EXT, &bits);
+  return bits > 0;
 }
 
 }  // namespace
@@ -87,7 +105,7 @@ struct Timer::State {
 
   absl::Status MeasureOnGpu(absl::FunctionRef<absl::Status()> submit) {
     Device& device = context.device();
-    ClockJumped(device.gl);
+    jumps = device.Part<ClockJumps>().Count();
     device.gl.glBeginQuery(GL_TIME_ELAPSED_EXT, query);
     WEFT_RETURN_IF_ERROR(device.Check("starting a timer, perhaps within another,"));
     const absl::Status status = submit();
@@ -106,7 +124,8 @@ struct Timer::State {
     WEFT_RETURN_IF_ERROR(device.Check("reading a timer"));
     pending = false;
     seconds = 1e-9 * static_cast<double>(nanoseconds);
-    if (ClockJumped(device.gl)) seconds = absl::DataLossError("the GPU's clock jumped");
+    if (device.Part<ClockJumps>().Count() != jumps)
+      seconds = absl::DataLossError("the GPU's clock jumped");
     return absl::OkStatus();
   }
 
@@ -114,6 +133,7 @@ struct Timer::State {
   GLuint query = 0;
   PFNGLGETQUERYOBJECTUI64VEXTPROC read = nullptr;
   Fence end;
+  int jumps = 0;
   bool pending = false;
   absl::StatusOr<double> seconds = absl::FailedPreconditionError("nothing has been measured");
 };
@@ -128,7 +148,7 @@ absl::StatusOr<Timer> Timer::Create(const Context& context) {
   State& state = *timer.state_;
   state.context = context;
   WEFT_RETURN_IF_ERROR(context.Batch([&] {
-    if (context.HasExtension("GL_EXT_disjoint_timer_query") && !context.info().software) {
+    if (HasTimer(context)) {
       const Driver& gl = context.device().gl;
       state.read = gl.Find<PFNGLGETQUERYOBJECTUI64VEXTPROC>("glGetQueryObjectui64vEXT");
       if (state.read != nullptr) gl.glGenQueries(1, &state.query);

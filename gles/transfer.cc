@@ -3,6 +3,7 @@ module;
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "gles/entry_points.h"
 #include "tensor/status_macros.h"
@@ -21,7 +22,10 @@ absl::Status Map(Storage& storage, ByteRange range, GLbitfield access) {
   device.gl.glBindBuffer(GL_COPY_READ_BUFFER, storage.name);
   storage.host = static_cast<std::byte*>(
       device.gl.glMapBufferRange(GL_COPY_READ_BUFFER, range.begin, range.size(), access));
-  WEFT_RETURN_IF_ERROR(device.Check("mapping a buffer"));
+  if (absl::Status status = device.Check("mapping a buffer"); !status.ok()) {
+    if (std::exchange(storage.host, nullptr)) device.gl.glUnmapBuffer(GL_COPY_READ_BUFFER);
+    return status;
+  }
   return storage.host != nullptr ? absl::OkStatus()
                                  : absl::InternalError("mapping a buffer failed");
 }
@@ -55,6 +59,10 @@ bool Transfer::ReplacesRange() const {
          view_.shape().element_count() * SizeOf(view_.type()) == range_.size();
 }
 
+bool Transfer::ReplacesBuffer() const {
+  return ReplacesRange() && range_.begin == 0 && range_.end > storage().size - kBufferGranule;
+}
+
 absl::StatusOr<Transfer> Transfer::Begin(const AnyView& view, ByteRange range, Access access) {
   Device& device = view.context().device();
   Storage& storage = *view.buffer().storage();
@@ -68,10 +76,7 @@ absl::StatusOr<Transfer> Transfer::Begin(const AnyView& view, ByteRange range, A
     return absl::FailedPreconditionError(
         absl::StrCat("the tensor is already mapped for ", storage.writer ? "writing" : "reading"));
   }
-  if (transfer.ReplacesRange() && range.begin == 0 && range.end > storage.size - kBufferGranule) {
-    storage.damage = absl::OkStatus();
-  }
-  WEFT_RETURN_IF_ERROR(storage.damage);
+  if (!transfer.ReplacesBuffer()) WEFT_RETURN_IF_ERROR(storage.damage);
 
   if (device.info.staged || !storage.owned || access == Access::kSnapshot) {
     Pool& pool = device.Part<Pool>();
@@ -153,6 +158,7 @@ absl::Status Transfer::Close() const {
                      status.message()));
   }
   if (status.ok() && writes()) {
+    storage().damage = absl::OkStatus();
     device().statistics.bytes_uploaded += access_ == Access::kWrite
                                               ? view_.shape().element_count() * SizeOf(view_.type())
                                               : range_.size();

@@ -46,6 +46,7 @@ class Transfer {
   // Staging holds the bytes at the same alignment as the buffer does.
   inline int64_t lead() const { return range_.begin % 64; }
   bool ReplacesRange() const;
+  bool ReplacesBuffer() const;
   absl::StatusOr<std::byte*> OpenDirect(double seconds);
   absl::StatusOr<std::byte*> OpenStaged(double seconds);
   absl::Status CloseStaged() const;

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import peer
 import torch  # type: ignore[import-not-found]
+from torch import Tensor
 
 BLOCKS = [
     (112, 32, 64, 1),
@@ -21,7 +22,6 @@ BLOCKS = [
     (14, 512, 1024, 2),
     (7, 1024, 1024, 1),
 ]
-Tensor = torch.Tensor
 F = torch.nn.functional
 
 
@@ -33,15 +33,27 @@ def depthwise(x: Tensor, taps: Tensor, *, stride: int) -> Tensor:
     return F.conv2d(x, taps, None, stride, 1, groups=x.shape[1])
 
 
-def block(x: Tensor, taps: Tensor, tap_bias: Tensor, matrix: Tensor, bias: Tensor, *, stride: int) -> Tensor:
+def block(
+    x: Tensor,
+    taps: Tensor,
+    tap_bias: Tensor,
+    matrix: Tensor,
+    bias: Tensor,
+    *,
+    stride: int,
+) -> Tensor:
     x = F.relu6(F.conv2d(x, taps, tap_bias, stride, 1, groups=x.shape[1]), inplace=True)
     return F.relu6(F.conv2d(x, matrix, bias), inplace=True)
 
 
-def row(case: str, name: str, layer: Callable[..., Tensor], arguments: list[Tensor]) -> dict[str, object]:
+def row(
+    case: str, name: str, layer: Callable[..., Tensor], arguments: list[Tensor]
+) -> dict[str, object]:
     times = []
     for layout in (torch.contiguous_format, torch.channels_last):
-        laid = [a.contiguous(memory_format=layout) if a.dim() == 4 else a for a in arguments]
+        laid = [
+            a.contiguous(memory_format=layout) if a.dim() == 4 else a for a in arguments
+        ]
         times.append(peer.graph_microseconds(partial(layer, *laid)))
     sample = peer.sample(layer(*laid).permute(0, 2, 3, 1))
     return {"case": case, "peer": name, "peer_us": min(times), "sample": sample}
@@ -50,7 +62,9 @@ def row(case: str, name: str, layer: Callable[..., Tensor], arguments: list[Tens
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, required=True)
-    parser.add_argument("--compile", action="store_true", help="time torch.compile, which takes minutes")
+    parser.add_argument(
+        "--compile", action="store_true", help="time torch.compile, which takes minutes"
+    )
     parser.add_argument("--only", type=int, help="one block, by its index")
     options = parser.parse_args()
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
@@ -59,7 +73,9 @@ def main() -> None:
 
     rows = []
     for batch in (1, 32):
-        for side, inputs, outputs, stride in BLOCKS if options.only is None else [BLOCKS[options.only]]:
+        for side, inputs, outputs, stride in (
+            BLOCKS if options.only is None else [BLOCKS[options.only]]
+        ):
             arguments = [
                 values((batch, side, side, inputs), 0, 2).permute(0, 3, 1, 2),
                 values((1, 3, 3, inputs), 1000, 0.5).permute(3, 0, 1, 2),
@@ -72,10 +88,21 @@ def main() -> None:
             if options.compile:
                 torch.compiler.reset()
                 compiled = torch.compile(whole, dynamic=False)
-                rows.append(row(f"block/{shape}/{outputs}", "torch.compile", compiled, arguments))
+                rows.append(
+                    row(
+                        f"block/{shape}/{outputs}", "torch.compile", compiled, arguments
+                    )
+                )
             else:
                 rows.append(row(f"block/{shape}/{outputs}", "cudnn", whole, arguments))
-                rows.append(row(f"depthwise/{shape}", "cudnn", partial(depthwise, stride=stride), arguments[:2]))
+                rows.append(
+                    row(
+                        f"depthwise/{shape}",
+                        "cudnn",
+                        partial(depthwise, stride=stride),
+                        arguments[:2],
+                    )
+                )
     options.json.write_text(json.dumps(rows))
 
 

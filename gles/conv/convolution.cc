@@ -1,7 +1,7 @@
 module;
 
+#include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <span>
 #include <utility>
@@ -75,6 +75,60 @@ struct Course {
     if (!between.shape().empty()) WEFT_RETURN_IF_ERROR(RunPass(now, input, nullptr, between));
     return Run(stages.subspan(now.size()), between, output);
   }
+
+  // An upper bound on the size of any intermediate map.
+  int64_t IntermediateBytes(std::span<const PackedStage> stages) const {
+    int64_t most = 0;
+    FeatureShape size = plan.input;
+    for (const PackedStage& stage : stages) {
+      if (stage.slides) size = plan.output;
+      const int64_t quads =
+          size.width * size.height * size.batches * QuadsOf(stage.output_channels);
+      most = std::max(most, quads * 4 * SizeOf(signature.type));
+    }
+    return most;
+  }
+
+  // Runs output batches or rows [first, end).
+  absl::Status RunPart(std::span<const PackedStage> stages, const AnyView& input,
+                       const AnyView& output, bool batches, int64_t first, int64_t end) const {
+    const LayoutAxes axes = AxesOf(input.layout());
+    const int axis = batches ? axes.batch : axes.y;
+    const auto cut = [&](const AnyView& map, int64_t from, int64_t to) {
+      Geometry geometry = map.geometry();
+      geometry.shape.Set(axis, to - from);
+      return map.Rebased(from * geometry.strides[axis], geometry);
+    };
+    Course part = *this;
+    int64_t from = first;
+    int64_t to = end;
+    if (!batches) {
+      const Sliding& sliding = signature.sliding;
+      const int64_t top = first * sliding.stride.y - plan.pads.top;
+      const int64_t reach =
+          (end - 1 - first) * sliding.stride.y + (signature.kernel.y - 1) * sliding.dilation.y;
+      from = std::clamp<int64_t>(top, 0, plan.input.height);
+      to = std::clamp(top + reach + 1, from, plan.input.height);
+      part.plan.pads.top = from - top;
+    }
+    (batches ? part.plan.input.batches : part.plan.input.height) = to - from;
+    (batches ? part.plan.output.batches : part.plan.output.height) = end - first;
+    const AnyView addend = residual != nullptr ? cut(*residual, first, end) : AnyView();
+    if (residual != nullptr) part.residual = &addend;
+    return part.RunWithin(stages, cut(input, from, to), cut(output, first, end));
+  }
+
+  // Halves the work until its intermediates fit.
+  absl::Status RunWithin(std::span<const PackedStage> stages, const AnyView& input,
+                         const AnyView& output) const {
+    const int64_t limit = std::min(tiles.intermediate_bytes.value_or(INT64_MAX),
+                                   input.context().limits().storage_block_bytes);
+    const bool batches = plan.output.batches > 1;
+    const int64_t count = batches ? plan.output.batches : plan.output.height;
+    if (count == 1 || IntermediateBytes(stages) <= limit) return Run(stages, input, output);
+    WEFT_RETURN_IF_ERROR(RunPart(stages, input, output, batches, 0, count / 2));
+    return RunPart(stages, input, output, batches, count / 2, count);
+  }
 };
 
 }  // namespace
@@ -121,7 +175,7 @@ absl::Status PackedConvolution::Submit(const AnyView& input, const AnyView* adde
   const AnyView whole = internal::AbsorbMargin(input, plan);
   const Course course{signature_, tiles_, weights_->constants, plan,
                       signature_.residual == Residual::kNone ? nullptr : &residual};
-  return context.Batch([&] { return course.Run(weights_->stages, whole, output); });
+  return context.Batch([&] { return course.RunWithin(weights_->stages, whole, output); });
 }
 
 }  // namespace weft::gles

@@ -94,7 +94,8 @@ QUAD Tap(int stage, int pixel, ivec2 at, ivec2 step, InputLANES lanes) {
 
 // Coarse enough that long chunks divide it, and fine enough to add at most a quarter.
 int64_t PadDepth(int64_t quads) {
-  const int64_t granule = std::clamp<int64_t>(std::bit_floor<uint64_t>(quads) / 4, 1, 64);
+  const auto granule =
+      static_cast<int64_t>(std::clamp<uint64_t>(std::bit_floor<uint64_t>(quads) / 4, 1, 64));
   return CeilDiv(quads, granule) * granule;
 }
 

@@ -61,7 +61,7 @@ int ChunkOf(const DenseWork& work, int most) {
 // A power of two up to `most` that covers the output channels with little to spare.
 int ColumnsOf(const DenseWork& work, int most) {
   auto columns =
-      static_cast<int>(std::min<int64_t>(most, std::bit_ceil<uint64_t>(work.output_quads)));
+      static_cast<int>(std::min<uint64_t>(most, std::bit_ceil<uint64_t>(work.output_quads)));
   while (columns > 8 && (-work.output_quads & (columns - 1)) > work.output_quads / 4) columns /= 2;
   return columns;
 }

@@ -53,6 +53,9 @@ struct ConvolutionTiles {
   std::optional<DepthwiseTile> depthwise = {};
   std::optional<DenseTile> dense = {};
   std::optional<bool> fuse = {};  // Whether a depthwise stage feeds the next within one shader.
+  // The most that one intermediate map may take before the work is cut into batches or bands of
+  // rows. By default that is a storage block.
+  std::optional<int64_t> intermediate_bytes = {};
 };
 
 namespace internal {

@@ -53,6 +53,8 @@ absl::Status CheckConvolution(const cases::ConvolutionCase& made,
 TEST(SweepTest, Convolutions) {
   for (uint32_t seed = 0; seed < Seeds(50); ++seed) {
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 7 == 0));
+    ASSERT_OK(CheckConvolution(made, {.intermediate_bytes = 300 << seed % 8}))
+        << "in parts, seed " << seed << ": " << made.description;
     ASSERT_OK(CheckConvolution(made)) << "seed " << seed << ": " << made.description;
   }
 }

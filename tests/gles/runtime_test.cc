@@ -1,11 +1,8 @@
-// Contexts, programs and dispatches: barriers, limits, threads, other people's contexts and faults.
-
-#include <malloc.h>
+// Contexts, programs and dispatches: barriers, limits, threads and other people's contexts.
 
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -14,50 +11,13 @@
 #include "tests/status_matchers.h"
 
 import weft.gles;
-import weft.tensor;
+import weft.tests.gles.round_trip;
 import weft.tests.gles.spy;
 
 namespace weft::gles {
 namespace {
 
 using ::testing::ElementsAre;
-using Ints = Tensor<int32_t>;
-
-constexpr char kAdd[] = R"(#version 310 es
-layout(local_size_x = 4) in;
-uniform ivec4 amount;
-layout(std430, binding = 0) readonly buffer A { int a[]; };
-layout(std430, binding = 1) writeonly buffer B { int b[]; };
-void main() { b[gl_LocalInvocationIndex] = a[gl_LocalInvocationIndex] + amount.x; })";
-
-absl::StatusOr<Ints> OneTwoThree(const Context& context) {
-  const int32_t values[] = {1, 2, 3};
-  return ToDevice(context, weft::View<const int32_t>(values, {3}));
-}
-
-absl::Status AddOne(const AnyView& from, const AnyView& to) {
-  WEFT_ASSIGN_OR_RETURN(const Program program, Program::Compile(from.context(), kAdd));
-  const Binding buffers[] = {Reads(from.buffer()), Writes(to.buffer())};
-  const uint32_t amount[] = {1};
-  return Dispatch(from.context(), program, buffers, amount, {});
-}
-
-absl::StatusOr<std::vector<int32_t>> Values(const AnyView& view) {
-  std::vector<int32_t> values(3);
-  WEFT_RETURN_IF_ERROR(Download(view, weft::View<int32_t>(values.data(), {3})));
-  return values;
-}
-
-// Uploads (1, 2, 3), adds one, and reads the result.
-absl::StatusOr<std::vector<int32_t>> RoundTrip(const Context& context) {
-  WEFT_ASSIGN_OR_RETURN(const Ints source, OneTwoThree(context));
-  WEFT_ASSIGN_OR_RETURN(Ints sum, Ints::Create(context, {3}));
-  WEFT_RETURN_IF_ERROR(AddOne(source, sum));
-  return Values(sum);
-}
-
-#define EXPECT_ROUND_TRIP(context) \
-  EXPECT_THAT(RoundTrip(context).value_or(std::vector<int32_t>()), ElementsAre(2, 3, 4))
 
 // A context of the application's, current while it lives.
 class ApplicationContext {
@@ -88,8 +48,8 @@ class ApplicationContext {
 TEST(ContextTest, NamesItsRendererAndCompilesASourceOnce) {
   ASSERT_OK_AND_ASSIGN(const Context context, Context::Create());
   EXPECT_NE(context.renderer(), "");
-  EXPECT_ROUND_TRIP(context);
-  EXPECT_ROUND_TRIP(context);
+  EXPECT_OK(RoundTrip(context));
+  EXPECT_OK(RoundTrip(context));
   EXPECT_EQ(context.statistics().compiles, 1);
   EXPECT_ERROR(Context::Create({.device = 99}), "options.device is 99");
 }
@@ -119,10 +79,10 @@ TEST(ContextTest, AMappingOutlivesItsTensorAndContext) {
 TEST(ContextTest, PutsTheApplicationsContextBack) {
   ASSERT_OK_AND_ASSIGN(Context context, Context::Create());
   const ApplicationContext application;
-  EXPECT_ROUND_TRIP(context);
+  EXPECT_OK(RoundTrip(context));
   EXPECT_TRUE(application.current());
-  std::thread([&] { EXPECT_ROUND_TRIP(context); }).join();
-  EXPECT_ROUND_TRIP(context);
+  std::thread([&] { EXPECT_OK(RoundTrip(context)); }).join();
+  EXPECT_OK(RoundTrip(context));
   context = {};
   EXPECT_TRUE(application.current());
 }
@@ -138,7 +98,7 @@ TEST(ContextTest, AdoptsTheApplicationsContextAndRestoresItsBindings) {
   glBindBufferRange(GL_SHADER_STORAGE_BUFFER, 1, name, 256, 64);
   {
     ASSERT_OK_AND_ASSIGN(const Context context, Context::Adopt());
-    EXPECT_ROUND_TRIP(context);
+    EXPECT_OK(RoundTrip(context));
     EXPECT_ERROR(Buffer::Wrap(context, 999), "gl_name is 999");
     ASSERT_OK_AND_ASSIGN(const Buffer buffer, Buffer::Wrap(context, name));
     const View<int32_t> wrapped(buffer, 0, Geometry::Dense({3}, 4));
@@ -162,11 +122,11 @@ TEST(ContextTest, AdoptsTheApplicationsContextAndRestoresItsBindings) {
 
 TEST(ThreadsTest, AThreadThatDispatchedHoldsTheContextUntilItReleases) {
   ASSERT_OK_AND_ASSIGN(const Context context, Context::Create());
-  EXPECT_ROUND_TRIP(context);
+  EXPECT_OK(RoundTrip(context));
   std::thread([&] { EXPECT_ERROR(RoundTrip(context), "current on another thread"); }).join();
   ASSERT_OK(context.Release());
-  std::thread([&] { EXPECT_ROUND_TRIP(context); }).join();
-  EXPECT_ROUND_TRIP(context);
+  std::thread([&] { EXPECT_OK(RoundTrip(context)); }).join();
+  EXPECT_OK(RoundTrip(context));
 }
 
 TEST(ThreadsTest, AnyThreadNeedsNoRelease) {
@@ -174,7 +134,7 @@ TEST(ThreadsTest, AnyThreadNeedsNoRelease) {
   std::vector<std::jthread> threads(3);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
-      for (int i = 0; i < 20; ++i) EXPECT_ROUND_TRIP(context);
+      for (int i = 0; i < 20; ++i) EXPECT_OK(RoundTrip(context));
     });
   }
 }
@@ -197,7 +157,7 @@ TEST(ThreadsTest, AnotherThreadMayDestroyAnything) {
   ASSERT_OK(TrimPools(context));
   EXPECT_EQ(spy.objects(), 3) << "the context, the program and the tensor";
   std::thread([&] { kept = {}, context = {}; }).join();
-  EXPECT_ROUND_TRIP(Context::Create().value());
+  EXPECT_OK(RoundTrip(Context::Create().value()));
 }
 
 TEST(BarrierTest, OnlyTrueDependenciesGetOne) {
@@ -224,6 +184,8 @@ TEST(BarrierTest, OnlyTrueDependenciesGetOne) {
   EXPECT_EQ(trace(b.buffer().HandOver(GL_VERTEX_ATTRIB_ARRAY_BARRIER_BIT)), "other");
   EXPECT_EQ(trace(AddOne(b, d)), "storage dispatch") << "other barriers do not serve shaders";
   EXPECT_EQ(trace(d.MapWrite()), "update map");
+  EXPECT_EQ(trace(c.buffer().HandOver(GL_VERTEX_ATTRIB_ARRAY_BARRIER_BIT)), "");
+  EXPECT_EQ(trace(AddOne(a, c)), "storage dispatch") << "a write after the application's read";
 }
 
 TEST(BarrierTest, StagingCopiesWaitForShadersAndNeverMapTheTensor) {
@@ -269,7 +231,7 @@ TEST(ProgramCacheTest, SurvivesDamagedFiles) {
   std::filesystem::remove_all(folder);
   const auto compiles = [&] {
     const Context context = Context::Create({.program_cache = folder}).value();
-    EXPECT_ROUND_TRIP(context);
+    EXPECT_OK(RoundTrip(context));
     EXPECT_EQ(context.statistics().compiles + context.statistics().programs_from_disk, 1);
     return context.statistics().compiles;
   };
@@ -287,9 +249,9 @@ TEST(ProgramCacheTest, SurvivesDamagedFiles) {
 
   Spy spy;
   spy.Fail("glProgramBinary", GL_INVALID_ENUM);
-  EXPECT_ROUND_TRIP(Context::Create({.program_cache = folder, .driver = &spy.driver}).value());
+  EXPECT_OK(RoundTrip(Context::Create({.program_cache = folder, .driver = &spy.driver}).value()));
   EXPECT_TRUE(spy.failed());
-  EXPECT_ROUND_TRIP(Context::Create({.program_cache = "/dev/null/no"}).value());
+  EXPECT_OK(RoundTrip(Context::Create({.program_cache = "/dev/null/no"}).value()));
 }
 
 TEST(SyncTest, FencesPassAndTimersMeasure) {
@@ -304,151 +266,6 @@ TEST(SyncTest, FencesPassAndTimersMeasure) {
   EXPECT_GT(timer.Seconds().value(), 0);
   EXPECT_ERROR(timer.Measure([] { return absl::InternalError("mine"); }), "mine");
   EXPECT_ERROR(timer.Seconds(), "mine");
-}
-
-TEST(FaultTest, NoDriverOrAnOldOne) {
-  Driver none;
-  none.eglInitialize = [](EGLDisplay, EGLint*, EGLint*) -> EGLBoolean { return EGL_FALSE; };
-  EXPECT_ERROR(Context::Create({.driver = &none}), "UNAVAILABLE: no OpenGL ES 3.1 driver");
-
-  Spy spy;
-  spy.driver.glGetString = [](GLenum) { return reinterpret_cast<const GLubyte*>("OpenGL ES 3.0"); };
-  EXPECT_ERROR(Context::Create({.driver = &spy.driver}), "offers \"OpenGL ES 3.0\"");
-  EXPECT_EQ(spy.objects(), 0);
-}
-
-TEST(FaultTest, ADriverWithoutExtensionsGetsAPbuffer) {
-  Spy spy;
-  spy.driver.eglQueryString = [](EGLDisplay display, EGLint name) {
-    return display == EGL_NO_DISPLAY ? eglQueryString(display, name) : "";
-  };
-  EXPECT_ROUND_TRIP(Context::Create({.driver = &spy.driver}).value());
-}
-
-class TransferFaultTest : public ::testing::TestWithParam<ContextOptions> {
- protected:
-  Context Open() {
-    ContextOptions options = GetParam();
-    options.driver = &spy.driver;
-    return Context::Create(options).value();
-  }
-  void TearDown() override { EXPECT_EQ(spy.objects(), 0); }
-
-  Spy spy;
-};
-
-INSTANTIATE_TEST_SUITE_P(Modes, TransferFaultTest,
-                         ::testing::Values(ContextOptions{.transfers = Transfers::kDirect},
-                                           ContextOptions{.transfers = Transfers::kStaged},
-                                           ContextOptions{.minimum = true}));
-
-TEST_P(TransferFaultTest, EachFaultIsNamedAndPasses) {
-  const struct {
-    const char* call;
-    GLenum error;
-    const char* message;
-  } faults[] = {{"glBufferData", GL_OUT_OF_MEMORY, "allocating 16 bytes ran out of GPU memory"},
-                {"glCompileShader", GL_NO_ERROR, "does not compile"},
-                {"glLinkProgram", GL_NO_ERROR, "does not link"},
-                {"glMapBufferRange", GL_NO_ERROR, "mapping a buffer failed"},
-                {"glFenceSync", GL_NO_ERROR, "making a fence failed"}};
-  for (const auto& [call, error, message] : faults) {
-    const Context context = Open();
-    spy.Fail(call, error);
-    EXPECT_ERROR(RoundTrip(context), message);
-    EXPECT_ROUND_TRIP(context);
-  }
-}
-
-TEST_P(TransferFaultTest, RunningOutOfMemoryAtAnyCallIsAnErrorAndLeaksNothing) {
-  for (int call = 0;; ++call) {
-    const Context context = Open();
-    spy.Fail("gl", GL_OUT_OF_MEMORY, call);
-    const absl::StatusOr<std::vector<int32_t>> result = RoundTrip(context);
-    if (!spy.failed()) {
-      EXPECT_GT(call, 30);
-      return spy.Fail("", GL_NO_ERROR);
-    }
-    EXPECT_ERROR(result, "RESOURCE_EXHAUSTED") << "call " << call;
-    EXPECT_ROUND_TRIP(context) << "call " << call;
-  }
-}
-
-TEST_P(TransferFaultTest, AWriteThatFailsInADestructorSpoilsTheTensor) {
-  const Context context = Open();
-  Ints a = OneTwoThree(context).value();
-  {
-    ASSERT_OK_AND_ASSIGN(const auto mapping, a.MapReadWrite());
-    mapping(0) = 9;
-    const bool staged = context.info().staged;
-    spy.Fail(staged ? "glCopyBufferSubData" : "glUnmapBuffer", staged ? GL_OUT_OF_MEMORY : 0);
-  }
-  EXPECT_ERROR(Values(a), "DATA_LOSS");
-  EXPECT_ERROR(AddOne(a, a), "DATA_LOSS");
-  const int32_t fresh[] = {4, 5, 6};
-  ASSERT_OK(Upload(weft::View<const int32_t>(fresh, {3}), a));
-  EXPECT_THAT(Values(a).value(), ElementsAre(4, 5, 6));
-}
-
-TEST_P(TransferFaultTest, ATimeOutGivesNoDataAndCanBeRetried) {
-  static bool stuck = false;
-  spy.driver.glClientWaitSync = [](GLsync sync, GLbitfield flags, GLuint64 time) -> GLenum {
-    return stuck ? GL_TIMEOUT_EXPIRED : glClientWaitSync(sync, flags, time);
-  };
-  const Context context = Open();
-  const Ints a = OneTwoThree(context).value();
-  ASSERT_OK_AND_ASSIGN(auto pending, StartRead(a));
-  stuck = true;
-  EXPECT_ERROR(Values(a), "DEADLINE_EXCEEDED");
-  EXPECT_ERROR(Fence::Insert(context)->Wait(0.5), "within 0.5 seconds");
-  EXPECT_FALSE(pending.Ready().value());
-  EXPECT_ERROR(pending.Wait(0), "DEADLINE_EXCEEDED");
-  stuck = false;
-  EXPECT_EQ(pending.Wait(10).value()(2), 3);
-  EXPECT_THAT(Values(a).value(), ElementsAre(1, 2, 3));
-}
-
-TEST(FaultTest, ALostContextStaysLost) {
-  Spy spy;
-  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.driver = &spy.driver}));
-  ASSERT_OK_AND_ASSIGN(Ints a, OneTwoThree(context));
-  spy.Fail("glDispatchCompute", GL_CONTEXT_LOST_KHR);
-  EXPECT_ERROR(AddOne(a, a), "context was lost");
-  EXPECT_ERROR(Values(a), "context was lost");
-  EXPECT_ERROR(RoundTrip(context), "context was lost");
-  EXPECT_ROUND_TRIP(Context::Create().value());
-}
-
-int64_t HeapBytes() { return static_cast<int64_t>(mallinfo2().uordblks); }
-
-TEST(LoadTest, ManyDispatchesTakeNoMoreMemory) {
-  Spy spy;
-  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.driver = &spy.driver}));
-  ASSERT_OK_AND_ASSIGN(Ints a, OneTwoThree(context));
-  int64_t objects = 0;
-  int64_t heap = 0;
-  for (int round = 0; round < 100; ++round) {
-    for (int i = 0; i < 1000; ++i) ASSERT_OK(AddOne(a, a));
-    ASSERT_EQ(Values(a).value()[0], 1 + 1000 * (round + 1));
-    spy.TakeTrace();
-    if (round == 9) objects = spy.objects(), heap = HeapBytes();
-  }
-  EXPECT_EQ(spy.objects(), objects);
-  EXPECT_LT(HeapBytes() - heap, 1 << 20);
-}
-
-TEST(LoadTest, ManyContextsTakeNoMoreMemory) {
-  Spy spy;
-  int64_t heap = 0;
-  for (int round = 0; round < 200; ++round) {
-    ASSERT_OK_AND_ASSIGN(const Context context,
-                         Context::Create({.device = 0, .driver = &spy.driver}));
-    EXPECT_THAT(Values(OneTwoThree(context).value()).value(), ElementsAre(1, 2, 3));
-    if (round % 4 == 0) EXPECT_ROUND_TRIP(context);
-    if (round == 19) heap = HeapBytes();
-  }
-  EXPECT_EQ(spy.objects(), 0);
-  EXPECT_LT(HeapBytes() - heap, 4 << 20);
 }
 
 }  // namespace

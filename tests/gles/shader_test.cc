@@ -62,7 +62,7 @@ TEST(ShaderTest, CoversMoreItemsThanOneAxisOfGroupsHolds) {
 }
 
 template <class T>
-void ExpectScaled(std::vector<T> values, std::vector<T> expected, const char* factor) {
+void ExpectScaled(const std::vector<T>& values, std::vector<T> expected, const char* factor) {
   Tensor<T> tensor = Row(values);
   const Shader scale(
       absl::StrCat("void Kernel(ivec4 at) { x_store(at, x_load(at) / ", factor, "); }"));
