@@ -1,11 +1,13 @@
 // One run of a pipeline on made-up tensors, as Verify hands it to each back end.
 module;
 
+#include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 export module weft.kernel.trial;
@@ -16,6 +18,20 @@ export namespace weft::kernel {
 
 // A pipeline with its types erased.
 using AnyPipeline = absl::FunctionRef<std::vector<AnyImage>(std::span<const AnyImage>)>;
+
+// A callable for an AnyPipeline. It refers to `function`.
+template <KernelElement... In, class Function>
+auto Erase(const Function& function) {
+  return [&](std::span<const AnyImage> images) {
+    const AnyImage* next = images.data();
+    const auto result = std::apply(function, std::tuple<Image<In>...>{next++->As<In>()...});
+    if constexpr (std::derived_from<decltype(result), AnyImage>) {
+      return std::vector<AnyImage>{result};
+    } else {
+      return std::apply([](const auto&... each) { return std::vector<AnyImage>{each...}; }, result);
+    }
+  };
+}
 
 // A tensor in the midst of guard bytes.
 struct GuardedTensor {

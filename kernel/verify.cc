@@ -180,8 +180,11 @@ absl::StatusOr<Trial> MakeUpTrial(kernel::AnyPipeline pipeline, std::span<const 
 
 }  // namespace
 
-Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
-                 const VerifyOptions& options) {
+Backend ReferenceBackend() {
+  return {"reference", [](Trial& trial) { return RunOnHost(trial, kernel::ExecuteReference); }};
+}
+
+std::vector<Backend> CpuBackends() {
   std::vector<Backend> backends;
   for (const Isa isa : SupportedIsas()) {
     backends.push_back({ToString(isa), [isa](Trial& trial) {
@@ -189,6 +192,12 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
                           return RunOnHost(trial, kernel::Execute);
                         }});
   }
+  return backends;
+}
+
+Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
+                 const VerifyOptions& options) {
+  std::vector<Backend> backends = CpuBackends();
   backends.insert(backends.end(), options.backends.begin(), options.backends.end());
 
   Report report;
@@ -207,7 +216,7 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
       const absl::StatusOr<Trial> trial = MakeUpTrial(pipeline, inputs, size, border, options, random);
       if (!trial.ok()) return fail("reference", absl::StrCat("border ", border, "; ", size), trial.status());
       Trial expected = *trial;
-      if (const absl::Status status = RunOnHost(expected, kernel::ExecuteReference); !status.ok()) {
+      if (const absl::Status status = ReferenceBackend().run(expected); !status.ok()) {
         return fail("reference", Describe(expected), status);
       }
       const double greatest = GreatestFloat(expected);
@@ -222,6 +231,10 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
   }
   if (report.trials > 0) return report;
   return fail("reference", "none", absl::InvalidArgumentError("options has no sizes or no borders"));
+}
+
+absl::Status Report::status() const {
+  return ok() ? absl::OkStatus() : absl::InternalError(ToString(*this));
 }
 
 std::string ToString(const Report& report) {

@@ -1,14 +1,11 @@
 // Checking that every back end gives what a kernel's scalar form does.
 module;
 
-#include <concepts>
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <iosfwd>
 #include <span>
 #include <string>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -59,9 +56,15 @@ struct Report {
   std::string neighbourhood;  // The inputs and both results around it.
 
   inline bool ok() const { return failure.empty(); }
+  // An error with the whole report as its message, unless ok().
+  absl::Status status() const;
 };
 
 std::string ToString(const Report& report);
+
+// The scalar form, and each instruction set of this machine.
+Backend ReferenceBackend();
+std::vector<Backend> CpuBackends();
 
 // Verify with its types erased.
 Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
@@ -78,17 +81,8 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
 template <KernelElement... In, class Function>
   requires(sizeof...(In) > 0)
 Report Verify(const Function& function, const VerifyOptions& options = {}) {
-  const auto pipeline = [&](std::span<const AnyImage> images) {
-    const AnyImage* next = images.data();
-    const auto result = std::apply(function, std::tuple<Image<In>...>{next++->As<In>()...});
-    if constexpr (std::derived_from<decltype(result), AnyImage>) {
-      return std::vector<AnyImage>{result};
-    } else {
-      return std::apply([](const auto&... each) { return std::vector<AnyImage>{each...}; }, result);
-    }
-  };
   const DataType types[] = {kDataTypeOf<In>...};
-  return VerifyAny(pipeline, types, options);
+  return VerifyAny(kernel::Erase<In...>(function), types, options);
 }
 
 // Also on `device`, for which argument-dependent lookup finds `BackendOf(device)`.
