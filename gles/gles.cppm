@@ -12,3 +12,5 @@ export import weft.gles.shader;
 export import weft.gles.sync;
 export import weft.gles.tensor;
 export import weft.gles.view;
+export import weft.gles.kernel;
+export import weft.gles.statistics;

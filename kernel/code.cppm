@@ -40,8 +40,14 @@ struct Uniform {
 
 // A whole image, for SIMD code that reads at computed coordinates.
 struct Sampler {
+  // Where lanes can be read at 32-bit offsets from `origin`. Everything else takes `read`.
+  enum Reach : uint8_t { kNowhere, kInside, kClampedBeyond, kConstantBeyond };
+
   const std::byte* origin;
-  // The pixels from `first` to `last` can be read at 32-bit offsets. Axis 0 is x.
+  Reach reach;
+  bool is_packed;  // Every byte of a row belongs to the image.
+  uint32_t constant;
+  // The pixels that exist. Axis 0 is x.
   std::array<int32_t, 2> first;
   std::array<int32_t, 2> last;
   std::array<int32_t, 2> stride;

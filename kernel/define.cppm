@@ -107,7 +107,7 @@ template <class X>
 concept KernelArgument =
     kernel::kIsImage<X> || KernelNumber<X> || std::same_as<X, double> || kernel::TableLike<X>;
 
-// What Kernel, Pointwise and Stencil return.
+// What Kernel, Elementwise and Stencil return.
 template <class Lambda, int kLaneBytes, bool kPosition, auto... kAccess>
 class BasicKernel {
   static_assert(std::is_empty_v<Lambda>,
@@ -199,7 +199,7 @@ constexpr auto Kernel(Lambda) {
 
 // A kernel whose lambda gets one element of each image.
 template <class Lambda>
-constexpr auto Pointwise(Lambda lambda) {
+constexpr auto Elementwise(Lambda lambda) {
   return Kernel<Point{}>(lambda);
 }
 

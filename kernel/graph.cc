@@ -193,7 +193,7 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
     }
   }
   for (int axis = 0; axis < 2; ++axis) {
-    if (domain[axis] == kEverywhere) domain[axis] = Interval::Below(ExtentOf(result, axis));
+    if (domain[axis].size() > kMaxMapTerm) domain[axis] = Interval::Below(ExtentOf(result, axis));
   }
 
   const auto first_output = static_cast<ImageId>(images_.size());

@@ -125,8 +125,9 @@ WEFT_INLINE Register<T, kLanes> Gather(const void* origin,
   Register<T, kLanes> found = {};
 #pragma unroll
   for (int lane = 0; lane < kLanes; ++lane) {
-    found.lanes[lane] = *reinterpret_cast<const Stored<T>*>(static_cast<const std::byte*>(origin) +
-                                                            offsets.lanes[lane]);
+    Stored<T> element;
+    __builtin_memcpy(&element, static_cast<const std::byte*>(origin) + offsets.lanes[lane], sizeof(T));
+    found.lanes[lane] = element;
   }
   return found;
 }

@@ -53,6 +53,15 @@ struct SampleReader {
     return Unpack<kChannels>(site.template Sample<T, kChannels>(slot, x, y));
   }
 
+  // The reads at (x, y), (x + 1, y), (x, y + 1) and (x + 1, y + 1), which cost less together.
+  WEFT_INLINE auto Square(const Index& x, const Index& y) const {
+    if constexpr (kChannels == 0 && requires { Site::kReadsSquares; }) {
+      return site.template SampleSquare<T>(slot, x, y);
+    } else {
+      return std::array{(*this)(x, y), (*this)(x + 1, y), (*this)(x, y + 1), (*this)(x + 1, y + 1)};
+    }
+  }
+
   const Site& site;
   int slot;
 };

@@ -46,30 +46,85 @@ struct SimdSite {
     return Load<T, kChannels>(start + at * kChannels * sizeof(T));
   }
 
+  template <class T>
+  WEFT_INLINE static Value<T, F> SampleChannel(const Sampler& image, const Index& x, const Index& y,
+                                               const Index& channel) {
+    const Index column = Clamp(x, image.first[0], image.last[0]);
+    const Index line = Clamp(y, image.first[1], image.last[1]);
+    const auto inside = column == x && line == y;
+    const bool all_inside = __builtin_reduce_and(inside.rep().lanes) != 0;
+    if (image.reach <= (all_inside ? Sampler::kNowhere : Sampler::kInside)) [[unlikely]] {
+      const std::array<Index, 3> where = {x, y, channel};
+      const auto* const lanes = reinterpret_cast<const int32_t*>(where.data());
+      Register<T, kLanes> found;
+      image.read(image, kLanes, lanes, lanes + kLanes, lanes + 2 * kLanes, &found);
+      return {F{}, found};
+    }
+    const Value<T, F> found(F{}, Gather<T>(image.origin, OffsetIn(image, column, line, channel).rep()));
+    if (all_inside || image.reach != Sampler::kConstantBeyond) return found;
+    return Select(inside, found, FromBits<T>(image.constant));
+  }
+
+  WEFT_INLINE static Index OffsetIn(const Sampler& image, const Index& x, const Index& y, const Index& channel) {
+    return y * image.stride[1] + x * image.stride[0] + channel * image.channel_stride;
+  }
+
+  WEFT_INLINE Index OwnChannel() const { return Load<int32_t, 1>(job.channels + at)[0]; }
+
   template <class T, int kChannels>
   WEFT_INLINE auto Sample(int slot, const Index& x, const Index& y) const {
-    const Sampler& image = *job.arguments[slot].sampler;
-    const auto outside =
-        x < image.first[0] || x > image.last[0] || y < image.first[1] || y > image.last[1];
-    const bool inside = __builtin_reduce_or(outside.rep().lanes) == 0;
-    const Index offset = y * image.stride[1] + x * image.stride[0];
-
     std::array<Value<T, F>, kChannels == 0 ? 1 : kChannels> pixel;
 #pragma unroll
     for (size_t which = 0; which < pixel.size(); ++which) {
-      const Index channel = kChannels == 0 ? Load<int32_t, 1>(job.channels + at)[0] : Index(which);
-      if (inside) [[likely]] {
-        const Index element = offset + channel * image.channel_stride;
-        pixel[which] = {F{}, Gather<T>(image.origin, element.rep())};
-      } else {
-        const std::array<Index, 3> where = {x, y, channel};
-        const auto* const lanes = reinterpret_cast<const int32_t*>(where.data());
-        Register<T, kLanes> found;
-        image.read(image, kLanes, lanes, lanes + kLanes, lanes + 2 * kLanes, &found);
-        pixel[which] = {F{}, found};
-      }
+      pixel[which] = SampleChannel<T>(*job.arguments[slot].sampler, x, y, kChannels == 0 ? OwnChannel() : Index(which));
     }
     return pixel;
+  }
+
+  static constexpr bool kReadsSquares = true;
+
+  template <class T>
+  WEFT_INLINE auto SampleSquare(int slot, const Index& x, const Index& y) const {
+    const Sampler& image = *job.arguments[slot].sampler;
+    const auto inside = x >= image.first[0] && x < image.last[0] && y >= image.first[1] && y < image.last[1];
+    std::array<Value<T, F>, 4> square;
+    if (image.reach == Sampler::kNowhere || __builtin_reduce_and(inside.rep().lanes) == 0) [[unlikely]] {
+      const auto touches = x >= image.first[0] - 1 && x <= image.last[0] && y >= image.first[1] - 1 && y <= image.last[1];
+      const Value<T, F> constant = FromBits<T>(image.constant);
+      if (image.reach == Sampler::kConstantBeyond && __builtin_reduce_or(touches.rep().lanes) == 0) {
+        return std::array{constant, constant, constant, constant};
+      }
+      std::array<Value<T, F>, 4> corners;
+#pragma nounroll
+      for (int corner = 0; corner < 4; ++corner) {
+        corners[corner] = SampleChannel<T>(image, x + corner % 2, y + corner / 2, OwnChannel());
+      }
+      return corners;
+    }
+
+    const Index offset = OffsetIn(image, x, y, OwnChannel());
+#pragma unroll
+    for (size_t line = 0; line < 2; ++line) {
+      const std::byte* const origin = image.origin + (line == 0 ? 0 : image.stride[1]);
+      if constexpr (sizeof(T) == 1) {
+        // Where a pixel is a byte or three, one load holds both and reads nothing beyond the second.
+        if (image.stride[0] == 1) {
+          const Value<uint16_t, F> pair(F{}, Gather<uint16_t>(origin, offset.rep()));
+          square[2 * line] = Cast<T>(pair);
+          square[2 * line + 1] = Cast<T>(pair >> 8);
+          continue;
+        }
+        if (image.stride[0] == 3 && image.is_packed) {
+          const Value<uint32_t, F> pair(F{}, Gather<uint32_t>(origin, offset.rep()));
+          square[2 * line] = Cast<T>(pair);
+          square[2 * line + 1] = Cast<T>(pair >> 24);
+          continue;
+        }
+      }
+      square[2 * line] = {F{}, Gather<T>(origin, offset.rep())};
+      square[2 * line + 1] = {F{}, Gather<T>(origin + image.stride[0], offset.rep())};
+    }
+    return square;
   }
 
   template <class T>
@@ -98,7 +153,7 @@ struct SimdSite {
   WEFT_INLINE PositionOf<F, Scalar> Position() const {
     return {.x = Load<int32_t, 1>(job.xs + at)[0],
             .y = job.ys[row],
-            .channel = Load<int32_t, 1>(job.channels + at)[0] + job.first_channel,
+            .channel = OwnChannel() + job.first_channel,
             .batch = job.batch,
             .width = job.width,
             .height = job.height};

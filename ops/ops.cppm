@@ -1,4 +1,5 @@
-// Ready operators on the CPU.
+// Ready operators.
 export module weft.ops;
 
 export import weft.ops.conv;
+export import weft.ops.image;

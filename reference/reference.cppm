@@ -5,3 +5,4 @@ export import weft.reference.compare;
 export import weft.reference.convolution;
 export import weft.reference.pooling;
 export import weft.reference.spec;
+export import weft.reference.image;

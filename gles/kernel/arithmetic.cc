@@ -164,6 +164,10 @@ Number Arithmetic::Apply(Op op, DataType type, std::span<const Number> operands)
   const Term expression = op == Op::kMin || op == Op::kMax
                               ? Cat(op == Op::kMin ? "min(" : "max(", a, ", ", b, ")")
                               : Cat(a, Symbol(op, a.type == kernel::kMaskType), b);
+  if (IsFloat(type) && op <= Op::kMultiply && !precise_) {
+    // A zero that the driver cannot see through stops it fusing and reordering.
+    return Let(type, Cat("intBitsToFloat(floatBitsToInt(", expression, ") ^ ", writer_.Uniform(Word::kZero), ")"));
+  }
   if (!is_integer || type == kernel::kMaskType) return Let(type, expression);
   const DataType held = type == DataType::kU32 ? type : DataType::kS32;
   return Let(type, expression, RangeOf(op, held, a.range, b.range));

@@ -21,7 +21,8 @@ struct Number : Term {
 
 class Arithmetic {
  public:
-  // With `precise`, the driver may neither fuse nor reorder float operations.
+  // `precise` says whether the driver has that qualifier, which is the cheaper way to keep float
+  // operations as they are written.
   Arithmetic(Writer& writer, bool precise) : writer_(writer), precise_(precise) {}
 
   static std::string_view TypeName(DataType type);

@@ -133,7 +133,9 @@ class Emitter {
     while (columns > least && columns * widest > 4 * tiling.block_bytes) columns /= 2;
     const kernel::Stage& root = graph_.stages()[group_.root];
     const int64_t each = group_.operations * (root.code->whole_pixels ? 1 : ChannelsOf(root.first_output));
-    int rows = tiling.block_rows;
+    // A block has one copy of each loop, whose count may depend on the row.
+    const bool rows_differ = root.code->takes_position && !root.code->analysis().trace().loops.empty();
+    int rows = rows_differ ? 1 : tiling.block_rows;
     while (each * columns * rows > tiling.block_operations && (rows > 1 || columns > least)) {
       (rows == 1 || (columns > least && columns > 2 * rows) ? columns : rows) /= 2;
     }

@@ -198,7 +198,7 @@ class Runner {
     for (int64_t z = grid[2].first; z <= grid[2].last; z += most(2)) {
       for (int64_t y = grid[1].first; y <= grid[1].last; y += most(1)) {
         for (int64_t x = grid[0].first; x <= grid[0].last; x += most(0)) {
-          const int64_t of_dispatch[] = {box[0].first, box[1].first, box[0].last + 1, box[1].last + 1, x, y, z, planes, std::ssize(tables_)};
+          const int64_t of_dispatch[] = {box[0].first, box[1].first, box[0].last + 1, box[1].last + 1, x, y, z, planes, std::ssize(tables_), 0};
           std::ranges::transform(shader.words, words_.begin(), [&](const Word& word) {
             if (word.kind >= Word::kBeginX) return static_cast<uint32_t>(of_dispatch[word.kind - Word::kBeginX]);
             return static_cast<uint32_t>(word.kind >= Word::kBits ? OfOperand(word) : OfImage(word));

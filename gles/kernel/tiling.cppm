@@ -24,7 +24,7 @@ struct Tiling {
 // Large blocks share the most loads, but need registers. The best sign of a GPU that has them is that
 // it allows large groups. A software renderer's compile time grows with the block and gains nothing.
 inline Tiling DefaultTiling(const DeviceInfo& device) {
-  if (device.software) return {.block_bytes = 4, .block_rows = 2, .block_operations = 300, .group = {16, 4}};
+  if (device.software) return {.block_bytes = 4, .block_rows = 1, .block_operations = 300, .group = {16, 4}};
   if (device.limits.group_invocations < 1024) {
     return {.block_bytes = 8, .block_rows = 2, .block_operations = 600, .group = {16, 4}};
   }

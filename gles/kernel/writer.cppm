@@ -82,6 +82,7 @@ struct Word {
     kPlane,
     kPlanes,
     kTableWords,
+    kZero,
   };
 
   Kind kind;

@@ -185,7 +185,10 @@ class Worker {
     const ImageNode& image = graph_.images()[operand.image];
     const auto& [columns, rows] = image.domain;
     const auto narrow = [](auto... values) { return std::array{static_cast<int32_t>(values)...}; };
-    sampler = {{surface.At(0, 0, channel_, batch_), narrow(columns.first, rows.first),
+    const BorderMode mode = operand.border.mode;
+    Sampler::Reach reach = mode == BorderMode::kReplicate ? Sampler::kClampedBeyond : Sampler::kInside;
+    if (mode == BorderMode::kConstant || mode == BorderMode::kUndefined) reach = Sampler::kConstantBeyond;
+    sampler = {{surface.At(0, 0, channel_, batch_), reach, surface.IsPacked(SizeOf(image.type), image.size.channels), BorderBits(operand.border, image.type), narrow(columns.first, rows.first),
                 narrow(columns.last, rows.last), narrow(surface.x, surface.y),
                 narrow(surface.channel)[0], SurfaceSampler::Read},
                &surface, &image, &operand.border, channel_, batch_};
@@ -193,9 +196,8 @@ class Worker {
     const Interval all_columns = Hull(columns, {});
     const Interval all_rows = Hull(rows, {});
     if (span(all_columns.size(), surface.x) + span(all_rows.size(), surface.y) +
-            span(plan_.planar ? 0 : image.size.channels - 1, surface.channel) > INT32_MAX) {
-      sampler.last = {INT32_MIN, INT32_MIN};
-      sampler.first = {INT32_MAX, INT32_MAX};
+            span(plan_.planar ? 0 : image.size.channels - 1, surface.channel) > INT32_MAX || columns.empty() || rows.empty()) {
+      sampler.reach = Sampler::kNowhere;
     }
   }
 

@@ -14,7 +14,11 @@ def gles_test(name, data = [], tags = [], **kwargs):
     weft_test(
         name = name,
         data = data + ["@programs//:glslang"],
-        env = {"WEFT_GLSLANG": "$(rootpath @programs//:glslang)"},
+        env = {
+            # llvmpipe compiles several times faster without LLVM's optimiser, and tests are small.
+            "GALLIVM_PERF": "nopt",
+            "WEFT_GLSLANG": "$(rootpath @programs//:glslang)",
+        },
         tags = tags + ["gles"],
         **kwargs
     )

@@ -19,7 +19,7 @@ constexpr auto kSharpen = Stencil<1>([](auto in) {
   return Saturate<uint8_t>(at(0, 0) * 5 - at(-1, 0) - at(1, 0) - at(0, -1) - at(0, 1));
 });
 constexpr auto kRowSum = Stencil<1, 0>([](auto in) { return in(-1, 0) + in(0, 0) + in(1, 0); });
-constexpr auto kAddOne = Pointwise([](auto v) { return v + 1; });
+constexpr auto kAddOne = Elementwise([](auto v) { return v + 1; });
 
 // The sum of weights[i + j * width] * in(i - left, j - top).
 constexpr auto kCorrelate = Stencil<20>([](auto in, auto weights, auto width, auto left, auto top) {
@@ -66,8 +66,8 @@ TEST(Stencil, AnUndefinedBorderShrinksTheValidRegion) {
   EXPECT_EQ(a.info().valid_region(), (Region{{}, {16, 16}}));
 }
 
-TEST(Pointwise, TakesSeveralInputsOutputsAndParameters) {
-  constexpr auto kMix = Pointwise([](auto a, auto b, auto gain, auto shift) {
+TEST(Elementwise, TakesSeveralInputsOutputsAndParameters) {
+  constexpr auto kMix = Elementwise([](auto a, auto b, auto gain, auto shift) {
     return std::tuple{Widen<float>(a) * gain, Saturate<int8_t>(b >> shift), Saturate<Float16>(a)};
   });
   const auto mix = [&](auto a, auto b) { return kMix(a, b, 0.25, int16_t{3}); };
@@ -85,14 +85,14 @@ TEST(Pointwise, TakesSeveralInputsOutputsAndParameters) {
   EXPECT_THAT(halves, testing::ElementsAre(4.0f, 8.0f));
 }
 
-TEST(Pointwise, TakesMoreImagesThanAGpuMustBind) {
-  constexpr auto kSums = Pointwise([](auto a, auto b, auto c, auto d, auto e) {
+TEST(Elementwise, TakesMoreImagesThanAGpuMustBind) {
+  constexpr auto kSums = Elementwise([](auto a, auto b, auto c, auto d, auto e) {
     return std::tuple{a + b - c, d ^ e, a, e - a};
   });
   EXPECT_THAT(kSums, (Verifies<uint8_t, uint8_t, uint8_t, uint8_t, uint8_t>(Everywhere({1}))));
 }
 
-TEST(Pointwise, RunsInPlace) {
+TEST(Elementwise, RunsInPlace) {
   for (const int64_t width : {1, 9, 1001}) {
     std::vector<uint8_t> pixels(width * 3, 1);
     const auto image = ImageView(pixels.data(), {width, 3});
@@ -129,7 +129,7 @@ TEST(Position, GivesEveryCoordinate) {
 }
 
 TEST(Tables, AreLookedUpWithTheIndexClamped) {
-  constexpr auto kLookUp = Pointwise([](auto v, auto table) { return table[v]; });
+  constexpr auto kLookUp = Elementwise([](auto v, auto table) { return table[v]; });
   const std::vector<float> few = {0.5f, 1.5f, 2.5f};
   const int16_t indices[] = {-5, 0, 1, 2, 300};
   EXPECT_OK(AllGive(RunEverywhere([&](auto in) { return kLookUp(in, few); }, {}, ImageView(indices, {5, 1})),
@@ -154,7 +154,7 @@ TEST(Fold, LoopsToARunTimeBound) {
 }
 
 TEST(Fold, CarriesSeveralValues) {
-  constexpr auto kFibonacci = Pointwise([](auto seed, auto count) {
+  constexpr auto kFibonacci = Elementwise([](auto seed, auto count) {
     const auto [a, b] = Fold(count, std::tuple{seed, uint8_t{1}}, [](auto, auto pair) {
       return std::tuple{std::get<1>(pair), std::get<0>(pair) + std::get<1>(pair)};
     });
@@ -213,10 +213,10 @@ TEST(Run, RefusesAWrongKernelBeforeWriting) {
   EXPECT_ERROR(weft::Run(Stencil<1>([](auto v) { return v(0, 2); }), in, out),
                "read at dy from 0 to 2; expected no tap outside the radius of 1");
   EXPECT_ERROR(weft::Run(kCorrelate, Inputs(in, std::vector<int32_t>(30), 30, 4, 0), wide), "dx from -4 to 25");
-  EXPECT_ERROR(weft::Run(Pointwise([](auto v) { return v + 300; }), in, out), "constant 300 with u8");
-  EXPECT_ERROR(weft::Run(Pointwise([](auto v, auto table) { return v + table[3]; }), Inputs(in, std::vector<uint8_t>(3)), out),
+  EXPECT_ERROR(weft::Run(Elementwise([](auto v) { return v + 300; }), in, out), "constant 300 with u8");
+  EXPECT_ERROR(weft::Run(Elementwise([](auto v, auto table) { return v + table[3]; }), Inputs(in, std::vector<uint8_t>(3)), out),
                "has 3 entries; expected at least 4");
-  constexpr auto kEndless = Pointwise([](auto v) {
+  constexpr auto kEndless = Elementwise([](auto v) {
 #pragma nounroll
     for (int step = 0; step < 70000; ++step) v = v * v + 1;
     return v;
@@ -237,7 +237,7 @@ TEST(Run, RefusesWrongTensorsBeforeWriting) {
   EXPECT_ERROR(weft::Run(kAddOne, in, View<const uint8_t>(image(32, {4, 2}))), "the output is read-only");
   EXPECT_ERROR(weft::Run(kAddOne, in, AnyView(&pixels[32], DataType::kS8, in.geometry())), "has type s8; expected u8");
   EXPECT_ERROR(weft::Run(kAddOne, image(0, {int64_t{1} << 40, 1}), image(32, {4, 2})), "extents of 0 to 16777216");
-  EXPECT_ERROR(weft::Run(Pointwise([](auto a, auto b) { return a + b; }), Inputs(in, image(8, {4, 1})), image(32, {4, 2})),
+  EXPECT_ERROR(weft::Run(Elementwise([](auto a, auto b) { return a + b; }), Inputs(in, image(8, {4, 1})), image(32, {4, 2})),
                "argument 2 of kernel 1 is W=4 H=1");
   EXPECT_ERROR(weft::Run([](auto v) { return kAddOne(v.MappedX({.extent = 4, .divisor = 0})); }, in, image(32, {4, 2})),
                "a divisor from 1");

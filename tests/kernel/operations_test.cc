@@ -180,7 +180,7 @@ TYPED_TEST(Integers, MatchPlainArithmeticInRandomTrees) {
 
 TEST(Integers16, MulHighIsTheUpperHalf) {
   const auto high = [](auto a, auto b) { return std::array{MulHigh(a, b)}; };
-  const auto oracle = [](Whole a, Whole b) { return std::array{(a * b) >> 16}; };
+  const auto oracle = [](double a, double b) { return std::array{std::floor(a * b / 65536)}; };
   EXPECT_OK(Check<decltype(high)>(Pairs<int16_t>()[0], Pairs<int16_t>()[1], oracle));
   EXPECT_OK(Check<decltype(high)>(Pairs<uint16_t>()[0], Pairs<uint16_t>()[1], oracle));
 }

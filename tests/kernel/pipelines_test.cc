@@ -32,7 +32,7 @@ using Bytes = Image<uint8_t>;
 constexpr auto kDown = Stencil<0, 2>([](auto in) { return in(0, -2) + in(0, 0) * 3 + in(0, 1) * 5; });
 constexpr auto kAcross = Stencil<3, 0>([](auto in) { return in(-1, 0) * 7 + in(0, 0) - in(3, 0); });
 constexpr auto kBoth = Stencil<1>([](auto in) { return std::tuple{in(-1, -1) - in(1, 0), in(0, 1) * 3 + in(0, 0)}; });
-constexpr auto kJoin = Pointwise([](auto a, auto b) { return a * 5 + b; });
+constexpr auto kJoin = Elementwise([](auto a, auto b) { return a * 5 + b; });
 constexpr auto kMark = Kernel<Position{}, Point{}>([](auto at, auto v) { return v + Cast<uint8_t>(at.x + at.y * 3); });
 constexpr auto kMirror = Kernel<Position{}, Samples{}>([](auto at, auto in) { return in(at.width - at.x, at.y - 1); });
 

@@ -1,0 +1,116 @@
+module;
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <numeric>
+#include <span>
+#include <string_view>
+
+#include "kernel/inline.h"
+
+module weft.ops.image.filter;
+
+import weft.kernel;
+import weft.ops.image.floats;
+
+namespace weft {
+namespace {
+
+using image_ops::AsFloats;
+using image_ops::RoundedTo;
+
+// Sums that become integers are not fused, since only then are they the same on every back end.
+template <bool kFused, class V, class W>
+WEFT_INLINE auto AddProduct(const V& sum, const V& value, const W& weight) {
+  if constexpr (kFused) {
+    return MulAdd(value, weight, sum);
+  } else {
+    return sum + value * weight;
+  }
+}
+
+// Small windows are unrolled, which lets a shader's outputs share their loads.
+template <int kWidth, int kHeight, bool kFused>
+constexpr auto kUnrolled = Stencil<kWidth / 2, kHeight / 2>([](auto in, auto weights) {
+  auto sum = in(-kWidth / 2, -kHeight / 2) * weights[0];
+#pragma unroll
+  for (int tap = 1; tap < kWidth * kHeight; ++tap) {
+    sum = AddProduct<kFused>(sum, in(tap % kWidth - kWidth / 2, tap / kWidth - kHeight / 2), weights[tap]);
+  }
+  return sum;
+});
+
+template <bool kFused>
+constexpr auto kLine = Kernel<Taps{}>([](auto in, auto weights, auto dx, auto dy) {
+  const auto centre = weights.size() / 2;
+  return Fold(weights.size(), 0.0f, [&](auto i, auto sum) {
+    const auto value = in((i - centre) * dx, (i - centre) * dy);
+    return AddProduct<kFused, decltype(value)>(sum, value, weights[i]);
+  });
+});
+
+template <bool kFused>
+constexpr auto kRectangle = Kernel<Taps{}>([](auto in, auto weights, auto width, auto height) {
+  return Fold(height, 0.0f, [&](auto j, auto outer) {
+    return Fold(width, outer, [&](auto i, auto sum) {
+      const auto value = in(i - width / 2, j - height / 2);
+      return AddProduct<kFused, decltype(value)>(sum, value, weights[j * width + i]);
+    });
+  });
+});
+
+template <bool kFused>
+Image<float> Correlate(const MappedImage<float>& in, std::span<const float> weights, int width) {
+  const int height = static_cast<int>(weights.size()) / width;
+  const auto is = [&](int w, int h) { return width == w && height == h; };
+  if (is(3, 1)) return kUnrolled<3, 1, kFused>(in, weights);
+  if (is(1, 3)) return kUnrolled<1, 3, kFused>(in, weights);
+  if (is(5, 1)) return kUnrolled<5, 1, kFused>(in, weights);
+  if (is(1, 5)) return kUnrolled<1, 5, kFused>(in, weights);
+  if (is(7, 1)) return kUnrolled<7, 1, kFused>(in, weights);
+  if (is(1, 7)) return kUnrolled<1, 7, kFused>(in, weights);
+  if (is(3, 3)) return kUnrolled<3, 3, kFused>(in, weights);
+  if (is(5, 5)) return kUnrolled<5, 5, kFused>(in, weights);
+  if (width == 1 || height == 1) return kLine<kFused>(in, weights, int{height == 1}, int{height != 1});
+  return kRectangle<kFused>(in, weights, width, height);
+}
+
+Image<float> Correlate(DataType type, const MappedImage<float>& in, std::span<const float> weights, int width) {
+  return type == DataType::kF32 ? Correlate<true>(in, weights, width) : Correlate<false>(in, weights, width);
+}
+
+bool CheckFinite(std::string_view name, const AnyImage& in, std::span<const float> weights) {
+  const auto bad = std::ranges::find_if_not(weights, [](float weight) { return std::isfinite(weight); });
+  if (bad != weights.end()) in.Fail(absl::StrCat(name, " has the weight ", *bad, "; expected finite ones"));
+  return in.ok();
+}
+
+}  // namespace
+
+AnyImage Filter2d::Apply(const AnyImage& in) const {
+  if (width < 1 || weights.size() % width != 0) {
+    return in.Fail(absl::StrCat("Filter2d has ", weights.size(), " weights; expected whole rows of width ", width));
+  }
+  if (!image_ops::CheckWindow("Filter2d", in, width, std::ssize(weights) / width, false) ||
+      !CheckFinite("Filter2d", in, weights)) {
+    return in;
+  }
+  return RoundedTo(in.type(), Correlate(in.type(), AsFloats("Filter2d", in).Strided(1, 1), weights, width));
+}
+
+Image<float> SeparableFilter::InFloats(const AnyImage& in, int stride) const {
+  constexpr std::string_view kName = "SeparableFilter";
+  if (!image_ops::CheckWindow(kName, in, std::ssize(across), std::ssize(down), false) ||
+      !CheckFinite(kName, in, across) || !CheckFinite(kName, in, down)) {
+    return in.As<float>();
+  }
+  // Rows come first, as they can be read where they lie, with no border at the sides.
+  const Border border = image_ops::BorderAfter(in, std::accumulate(down.begin(), down.end(), 0.0));
+  const Image<float> rows = Correlate(in.type(), AsFloats(kName, in).Strided(1, stride), down, 1);
+  return Correlate(in.type(), rows.WithBorder(border).Strided(stride, 1), across, static_cast<int>(across.size()));
+}
+
+AnyImage SeparableFilter::Apply(const AnyImage& in) const { return RoundedTo(in.type(), InFloats(in)); }
+
+}  // namespace weft

@@ -1,0 +1,26 @@
+// The least and the greatest value in a rectangle, anchored at (width / 2, height / 2).
+export module weft.ops.image.morphology;
+
+export import weft.ops.image.operator_support;
+
+export namespace weft {
+
+struct Erode {
+  int width = 3;
+  int height = width;
+
+  AnyImage Apply(const AnyImage& in) const;
+  template <ImageLike I>
+  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+};
+
+struct Dilate {
+  int width = 3;
+  int height = width;
+
+  AnyImage Apply(const AnyImage& in) const;
+  template <ImageLike I>
+  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+};
+
+}  // namespace weft

@@ -1,0 +1,78 @@
+module;
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <type_traits>
+
+#include "kernel/inline.h"
+
+module weft.ops.image.warp;
+
+import weft.kernel;
+
+namespace weft {
+namespace {
+
+// Where an output pixel comes from, along the axis whose row of the matrix starts at `first`.
+template <class At, class Matrix>
+WEFT_INLINE auto Origin(const At& at, const Matrix& m, int first) {
+  return Cast<float>(at.x) * m[first] + (Cast<float>(at.y) * m[first + 1] + m[first + 2]);
+}
+
+// The nearest integer, held within 2^22. Adding 1.5 * 2^23 leaves it in the low bits.
+template <class V>
+WEFT_INLINE auto IndexOf(const V& position) {
+  return BitCast<int32_t>(Clamp(position, -0x1p22f, 0x1p22f - 1) + 0x1.8p23f) - 0x4b400000;
+}
+
+constexpr auto kNearest = Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
+  return in(IndexOf(Origin(at, m, 0)), IndexOf(Origin(at, m, 3)));
+}).WithLanesOf<int16_t>();
+
+constexpr auto kBilinear = Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
+  const auto x = Origin(at, m, 0);
+  const auto y = Origin(at, m, 3);
+  const auto [a, b, c, d] = in.Square(IndexOf(Floor(x)), IndexOf(Floor(y)));
+  const auto blend = [](auto from, auto to, auto weight) { return from * (1 - weight) + to * weight; };
+  const auto across = x - Floor(x);
+  const auto value = blend(blend(Widen<float>(a), Widen<float>(b), across),
+                           blend(Widen<float>(c), Widen<float>(d), across), y - Floor(y));
+  if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
+    return value;
+  } else {
+    return Saturate<TypeOf<decltype(in)>>(Floor(value + 0.5f));
+  }
+}).WithLanesOf<float>();
+
+constexpr int64_t kMaxExtent = 1 << 22;
+
+}  // namespace
+
+AnyImage WarpAffine::Apply(const AnyImage& in) const {
+  if (interpolation == Interpolation::kArea) return in.Fail("WarpAffine has area interpolation; expected nearest or bilinear");
+  if (std::max(in.size().width, in.size().height) >= kMaxExtent) {
+    return in.Fail(absl::StrCat("WarpAffine got an image of ", in.size(), "; expected extents below ", kMaxExtent));
+  }
+  std::array<double, 6> back = matrix;
+  if (!inverse) {
+    const auto [a, b, c, d, e, f] = matrix;
+    back = {e, -b, b * f - e * c, -d, a, d * c - a * f};
+    for (double& term : back) term /= a * e - b * d;
+  }
+  // Larger terms could make a position overflow a float.
+  if (!std::ranges::all_of(back, [](double term) { return std::abs(term) < 1e30; })) {
+    return in.Fail(absl::StrCat("WarpAffine has the matrix {", absl::StrJoin(matrix, ", "),
+                                "}; expected finite terms", inverse ? "" : " and an inverse"));
+  }
+  std::array<float, 6> terms;
+  std::ranges::copy(back, terms.begin());
+  const FeatureShape size = width == 0 && height == 0 ? in.output_size() : FeatureShape{width, height};
+  const Canvas canvas = in.canvas(size.width, size.height);
+  return image_ops::ForUsualType("WarpAffine", in, [&](const auto& typed) {
+    return interpolation == Interpolation::kNearest ? kNearest(canvas, typed, terms) : kBilinear(canvas, typed, terms);
+  });
+}
+
+}  // namespace weft
