@@ -12,6 +12,7 @@
 #include "tensor/status_macros.h"
 
 import weft.examples.demo_convolution;
+import weft.examples.demo_pipeline;
 import weft.examples.image_file;
 import weft.examples.program;
 import weft.ops.conv;
@@ -21,7 +22,7 @@ ABSL_FLAG(std::string, out, ".", "The folder for the pictures, which is created 
 namespace weft::examples {
 namespace {
 
-constexpr absl::Status (*kScenes[])(Demo&) = {Emboss, MobileNetBlock};
+constexpr absl::Status (*kScenes[])(Demo&) = {Emboss, MobileNetBlock, Cartoon};
 
 // As RGB floats, this many pixels fit in the storage block that every GPU has.
 constexpr int64_t kMaxPixels = 11'000'000;

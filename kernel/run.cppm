@@ -53,7 +53,8 @@ template <class X>
 concept AnyTensorLike = requires(X& tensor) { AnyViewOf(tensor); };
 
 template <class X>
-concept HasValidRegion = requires(X& tensor) { tensor.SetValidRegion(tensor.info().valid_region()); };
+concept HasValidRegion =
+    requires(X& tensor) { tensor.SetValidRegion(tensor.info().valid_region()); };
 
 template <class X>
 inline std::tuple<X&> AsTuple(X& one) {
@@ -75,8 +76,9 @@ inline decltype(auto) Enter(Graph& graph, X& argument, const View*& view) {
       const LayoutAxes axes = AxesOf(argument.info().layout());
       valid = {anchor[axes.x], anchor[axes.y], shape[axes.x], shape[axes.y]};
     }
-    const AnyImage image(&graph, graph.AddInput(view->type(), view->geometry(),
-                                                HasValidRegion<std::remove_const_t<X>> ? &valid : nullptr));
+    const AnyImage image(&graph,
+                         graph.AddInput(view->type(), view->geometry(),
+                                        HasValidRegion<std::remove_const_t<X>> ? &valid : nullptr));
     ++view;
     if constexpr (requires { typename X::value_type; }) {
       return image.As<typename X::value_type>();
@@ -92,7 +94,10 @@ template <class Result, class X, class View>
 inline void Leave(Graph& graph, const Result& image, X&, const View& view) {
   static_assert(std::derived_from<Result, AnyImage>,
                 "Run takes a kernel, or a function of images that returns what kernels give it.");
-  if constexpr (requires { typename Result::value_type; typename X::value_type; }) {
+  if constexpr (requires {
+                  typename Result::value_type;
+                  typename X::value_type;
+                }) {
     static_assert(std::same_as<typename Result::value_type, typename X::value_type>,
                   "The kernel's result does not have the output's element type. "
                   "Convert it with weft::Saturate or weft::Cast.");
@@ -118,7 +123,8 @@ absl::Status Validate(std::span<const View> views, bool are_outputs) {
     const auto check = are_outputs ? &View::ValidateOutput : &View::ValidateInput;
     // The name is worth making only for a message.
     if ((views[index].*check)("").ok()) continue;
-    return (views[index].*check)(ArgumentName(are_outputs ? "output" : "input", index, views.size()));
+    return (views[index].*
+            check)(ArgumentName(are_outputs ? "output" : "input", index, views.size()));
   }
   return absl::OkStatus();
 }
@@ -128,9 +134,11 @@ absl::Status WithGraphOf(const Function& function, std::tuple<In&...> in, std::t
                          const Border& border, Action action, std::index_sequence<kIn...>,
                          std::index_sequence<kOut...>) {
   using View = std::remove_cvref_t<decltype(AnyViewOf(std::get<0>(out)))>;
-  static_assert((std::same_as<View, std::remove_cvref_t<decltype(AnyViewOf(std::get<kIn>(in)))>> && ...) &&
-                    (std::same_as<View, std::remove_cvref_t<decltype(AnyViewOf(std::get<kOut>(out)))>> && ...),
-                "Run takes tensors that are all on the host or all on the GPU. Copy them explicitly.");
+  static_assert(
+      (std::same_as<View, std::remove_cvref_t<decltype(AnyViewOf(std::get<kIn>(in)))>> && ...) &&
+          (std::same_as<View, std::remove_cvref_t<decltype(AnyViewOf(std::get<kOut>(out)))>> &&
+           ...),
+      "Run takes tensors that are all on the host or all on the GPU. Copy them explicitly.");
   const std::array<View, sizeof...(kIn)> inputs = {AnyViewOf(std::get<kIn>(in))...};
   const std::array<View, sizeof...(kOut)> outputs = {AnyViewOf(std::get<kOut>(out))...};
   WEFT_RETURN_IF_ERROR(Validate<View>(inputs, false));
@@ -176,9 +184,10 @@ template <class Function, class In, class Out, class Action>
 inline absl::Status WithGraph(const Function& function, In& in, Out& out, const Border& border,
                               Action action) {
   return [&]<class... I, class... O>(std::tuple<I&...> inputs, std::tuple<O&...> outputs) {
-    static_assert(((AnyTensorLike<I> || KernelArgument<std::remove_const_t<I>>) && ...) &&
-                      (AnyTensorLike<O> && ...) && sizeof...(O) > 0,
-                  "Run takes tensors or views that have memory behind them, on the host or the GPU.");
+    static_assert(
+        ((AnyTensorLike<I> || KernelArgument<std::remove_const_t<I>>) && ...) &&
+            (AnyTensorLike<O> && ...) && sizeof...(O) > 0,
+        "Run takes tensors or views that have memory behind them, on the host or the GPU.");
     constexpr size_t kTensors = (size_t{AnyTensorLike<I>} + ... + 0);
     return WithGraphOf(function, inputs, outputs, border, action,
                        std::make_index_sequence<kTensors>{}, std::index_sequence_for<O...>{});
@@ -206,9 +215,10 @@ export namespace weft {
 
 // Runs `function` where its tensors are: as SIMD on all cores, or as compute shaders.
 //
-// `function` is a kernel, an image operator, or a pipeline: any callable that takes an Image for each
-// input tensor, applies kernels, and returns an image or a tuple of them. `in` is a tensor or Inputs,
-// and `out` a tensor or Outputs. A tensor may have any layout and strides, and up to four axes.
+// `function` is a kernel, an image operator, or a pipeline: any callable that takes an Image for
+// each input tensor, applies kernels, and returns an image or a tuple of them. `in` is a tensor or
+// Inputs, and `out` a tensor or Outputs. A tensor may have any layout and strides, and up to four
+// axes.
 //
 // Outputs must not overlap inputs, unless they are the same elements and the work is pointwise. A
 // refused call writes nothing. An owning output's valid region becomes the part that was written.
@@ -221,7 +231,25 @@ absl::Status Run(const Function& function, In&& in, Out&& out,
                          });
 }
 
-// The same on host tensors, in the scalar form and one whole stage at a time. It defines the result.
+struct ImageInfo {
+  DataType type;
+  FeatureShape size;
+};
+
+// The type and size of the one image that `function` makes of a host tensor. Nothing is run.
+template <class Function, class In>
+absl::StatusOr<ImageInfo> ResultOf(const Function& function, const In& in) {
+  const AnyView view = kernel::AnyViewOf(in);
+  WEFT_RETURN_IF_ERROR(view.ValidateInput("the input"));
+  const kernel::Recycled<kernel::Graph> graph;
+  graph->Reset({}, view.geometry().feature_shape(), /*on_gpu=*/false);
+  const AnyView* next = &view;
+  const AnyImage result = function(kernel::Enter(*graph, in, next));
+  WEFT_RETURN_IF_ERROR(graph->status());
+  return ImageInfo{result.type(), result.size()};
+}
+
+// Run on host tensors, in the scalar form and one whole stage at a time. It defines the result.
 template <class Function, class In, class Out>
 absl::Status RunReference(const Function& function, In&& in, Out&& out,
                           const Border& border = Border::Replicate()) {

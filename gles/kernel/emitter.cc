@@ -39,7 +39,8 @@ constexpr std::string_view kResolve = R"(int Resolve(int at, int first, int coun
   return first + (phase < count ? phase : period - 1 + skip - phase);
 }
 )";
-static_assert(static_cast<int>(BorderMode::kReplicate) == 2 && static_cast<int>(BorderMode::kWrap) == 5);
+static_assert(static_cast<int>(BorderMode::kReplicate) == 2 &&
+              static_cast<int>(BorderMode::kWrap) == 5);
 
 constexpr std::string_view kFloorDivide = R"(int FloorDivide(int a, int b) {
   return a < 0 ? ~int(uint(~a) / uint(b)) : int(uint(a) / uint(b));
@@ -71,15 +72,17 @@ class Emitter {
         group_(group),
         target_(target),
         arithmetic_(writer_, target.precise),
-        memory_(writer_, arithmetic_, 2 * ImageCount() + target.tables_in_buffer <= target.storage_blocks) {}
+        memory_(writer_, arithmetic_,
+                2 * ImageCount() + target.tables_in_buffer <= target.storage_blocks) {}
 
-  Shader Emit() {
-    const int read_blocks = target_.storage_blocks - target_.tables_in_buffer - static_cast<int>(group_.writes.size());
+  Shader Emit(int columns, int rows) {
+    const int read_blocks =
+        target_.storage_blocks - target_.tables_in_buffer - static_cast<int>(group_.writes.size());
     for (const ImageId image : group_.writes) Bind(image, static_cast<int>(images_.size()), true);
     for (int index = 0; const ImageId image : group_.reads) {
-      Bind(image, static_cast<int>(group_.writes.size()) + std::min(index++, read_blocks - 1), false);
+      Bind(image, static_cast<int>(group_.writes.size()) + std::min(index++, read_blocks - 1),
+           false);
     }
-    const auto [columns, rows] = ChooseBlock();
 
     const kernel::Stage& root = graph_.stages()[group_.root];
     const Term x{"x", kPrologue, true};
@@ -88,7 +91,10 @@ class Emitter {
     std::vector<Site*> sites;
     for (int index = 0; index < rows * columns * units; ++index) {
       const int pixel = index / units;
-      sites.push_back(&SiteOf(group_.root, {Place{x, pixel % columns, columns, true}, Place{y, pixel / columns, rows, true}}, index % units));
+      sites.push_back(
+          &SiteOf(group_.root,
+                  {Place{x, pixel % columns, columns, true}, Place{y, pixel / columns, rows, true}},
+                  index % units));
     }
     EmitLoops(root, sites, 0, 0);
 
@@ -118,41 +124,18 @@ class Emitter {
     memory_.Declare(images_.back());
   }
 
-  // A block's rows are whole words of every output, and if it can afford it of every input too.
-  std::array<int, 2> ChooseBlock() const {
-    const Tiling& tiling = target_.tiling;
-    int least = 1;
-    int columns = 1;
-    int widest = 1;
-    for (const Stored& image : images_) {
-      const int bytes = SizeOf(image.type) * image.channels;
-      if (image.written) least = std::max(least, 4 / std::gcd(4, bytes));
-      columns = std::max(columns, tiling.block_bytes / std::gcd(tiling.block_bytes, bytes));
-      widest = std::max(widest, bytes);
-    }
-    while (columns > least && columns * widest > 4 * tiling.block_bytes) columns /= 2;
-    const kernel::Stage& root = graph_.stages()[group_.root];
-    const int64_t each = group_.operations * (root.code->whole_pixels ? 1 : ChannelsOf(root.first_output));
-    // A block has one copy of each loop, whose count may depend on the row.
-    const bool rows_differ = root.code->takes_position && !root.code->analysis().trace().loops.empty();
-    int rows = rows_differ ? 1 : tiling.block_rows;
-    while (each * columns * rows > tiling.block_operations && (rows > 1 || columns > least)) {
-      (rows == 1 || (columns > least && columns > 2 * rows) ? columns : rows) /= 2;
-    }
-    return {columns, rows};
-  }
-
   Term Unresolved(const Place& place) const {
     return place.offset == 0 ? place.base : Cat("(", place.base, " + ", place.offset, ")");
   }
 
-  // `place` moved into `image`, which is being read. One that no stage has moved can be outside only in
-  // a part of the block that is not stored.
+  // `place` moved into `image`, which is being read. One that no stage has moved can be outside
+  // only in a part of the block that is not stored.
   Term ResolvedIn(const Place& place, int axis, ImageId image) {
     const bool moved = place.operand >= 0;
     const Term first = writer_.Uniform(Word::kFirstX, moved ? place.image : image, axis);
     const Term count = writer_.Uniform(Word::kCountX, moved ? place.image : image, axis);
-    if (!moved) return Cat("clamp(", Unresolved(place), ", ", first, ", ", first, " + ", count, " - 1)");
+    if (!moved)
+      return Cat("clamp(", Unresolved(place), ", ", first, ", ", first, " + ", count, " - 1)");
     writer_.Declare(kResolve);
     return Cat("Resolve(", Unresolved(place), ", ", first, ", ", count, ", ",
                writer_.Uniform(Word::kBorderMode, place.operand), ")");
@@ -167,7 +150,8 @@ class Emitter {
 
   Site& SiteOf(int32_t stage, const std::array<Place, 2>& at, int channel) {
     Term key = Cat(stage, " ", channel);
-    for (const Place& place : at) key = Cat(key, " ", place.base, "+", place.offset, " ", place.operand);
+    for (const Place& place : at)
+      key = Cat(key, " ", place.base, "+", place.offset, " ", place.operand);
     return sites_.try_emplace(key.text, Site{at, channel}).first->second;
   }
 
@@ -188,10 +172,13 @@ class Emitter {
     const Term row = memory_.RowAddress(*stored, writer_.Let("int", ResolvedIn(at[1], 1, image)));
     Place column = at[0];
     const int64_t index = column.offset;
-    if (index < 0 || index >= column.window || column.window * stored->channels * SizeOf(stored->type) % 4 != 0) {
+    if (index < 0 || index >= column.window ||
+        column.window * stored->channels * SizeOf(stored->type) % 4 != 0) {
       return memory_.Load(*stored, row, writer_.Let("int", ResolvedIn(column, 0, image)), channel);
     }
-    Window window{column.base, Inside(column.base, column.window, 0, column.operand >= 0 ? column.image : image), {}};
+    Window window{column.base,
+                  Inside(column.base, column.window, 0, column.operand >= 0 ? column.image : image),
+                  {}};
     for (column.offset = 0; column.offset < column.window; ++column.offset) {
       window.columns.push_back(ResolvedIn(column, 0, image));
     }
@@ -203,22 +190,26 @@ class Emitter {
     const auto uniform = [&](Word::Kind kind) { return writer_.Uniform(kind, operand, axis); };
     if (map.fixed && place.aligned && place.window * map.scale % map.divisor == 0) {
       if (!map.is_shift()) {
-        place.base = writer_.Let("int", Cat(place.base, " / ", place.window, " * ", place.window * map.scale / map.divisor));
+        place.base = writer_.Let("int", Cat(place.base, " / ", place.window, " * ",
+                                            place.window * map.scale / map.divisor));
       }
       place.offset = map(place.offset);
       place.window = place.window * map.scale / map.divisor;
     } else if (map.is_shift()) {
-      if (map.offset != 0) place.base = writer_.Let("int", Cat(place.base, " + ", uniform(Word::kShiftX)));
+      if (map.offset != 0)
+        place.base = writer_.Let("int", Cat(place.base, " + ", uniform(Word::kShiftX)));
     } else {
       writer_.Declare(kFloorDivide);
-      place = {writer_.Let("int", Cat("FloorDivide(", Unresolved(place), " * ", uniform(Word::kScaleX), " + ",
-                                      uniform(Word::kShiftX), ", ", uniform(Word::kDivisorX), ")"))};
+      place = {writer_.Let(
+          "int", Cat("FloorDivide(", Unresolved(place), " * ", uniform(Word::kScaleX), " + ",
+                     uniform(Word::kShiftX), ", ", uniform(Word::kDivisorX), ")"))};
     }
     place.aligned = false;
     return place;
   }
 
-  Number ReadOperand(const kernel::Stage& stage, const Node& node, const Site& site, std::span<const Number> where) {
+  Number ReadOperand(const kernel::Stage& stage, const Node& node, const Site& site,
+                     std::span<const Number> where) {
     const kernel::Operand& operand = graph_.operands(stage)[node.slot];
     const kernel::ArgumentKind kind = stage.code->arguments[node.slot].kind;
     const int32_t index = stage.first_operand + node.slot;
@@ -240,11 +231,13 @@ class Emitter {
       }
       place.operand = index;
       place.image = operand.image;
-      if (SelectsBorder(operand.border, kind)) inside = Cat(inside, " && ", Inside(Unresolved(place), 1, axis, operand.image));
+      if (SelectsBorder(operand.border, kind))
+        inside = Cat(inside, " && ", Inside(Unresolved(place), 1, axis, operand.image));
     }
     Number value = Read(operand.image, at, site.channel + static_cast<int>(node.detail));
     if (inside.text == "true") return value;
-    const Number operands[] = {arithmetic_.Let(kernel::kMaskType, inside), value, FromUniform(node.type, Word::kBorderBits, index)};
+    const Number operands[] = {arithmetic_.Let(kernel::kMaskType, inside), value,
+                               FromUniform(node.type, Word::kBorderBits, index)};
     return arithmetic_.Apply(Op::kSelect, node.type, operands);
   }
 
@@ -257,7 +250,8 @@ class Emitter {
     const Term last = Cat(writer_.Uniform(Word::kBits, operand), " - 1");
     const Term entry = index.range.first >= 0 ? Cat("int(min(uint(", index, "), uint(", last, ")))")
                                               : Cat("clamp(", index, ", 0, ", last, ")");
-    const Term byte = writer_.Let("int", Cat(writer_.Uniform(Word::kTableStart, operand), " + ", entry, " * ", SizeOf(type)));
+    const Term byte = writer_.Let(
+        "int", Cat(writer_.Uniform(Word::kTableStart, operand), " + ", entry, " * ", SizeOf(type)));
     // Invocations that read different parts of a uniform take turns, so they read a shared copy.
     shares_tables_ |= index.varies && !target_.tables_in_buffer;
     const Term word = target_.tables_in_buffer || index.varies ? Cat("tables[", byte, " >> 2]")
@@ -277,7 +271,8 @@ class Emitter {
     return writer_.Uniform(Word::kWidth, stage.first_output, which == kHeight);
   }
 
-  // Operands are visited with a stack of its own, since a trace can be a chain of thousands of nodes.
+  // Operands are visited with a stack of its own, since a trace can be a chain of thousands of
+  // nodes.
   const Number& Evaluate(const kernel::Stage& stage, NodeId goal, Site& site) {
     const std::vector<Node>& nodes = stage.code->analysis().trace().nodes;
     for (std::vector<NodeId> pending = {goal}; !pending.empty();) {
@@ -314,15 +309,17 @@ class Emitter {
       case Op::kSample:
         return ReadOperand(stage, node, site, operands);
       case Op::kCoordinate:
-        return arithmetic_.Let(node.type, CoordinateOf(static_cast<kernel::Coordinate>(node.detail), stage, site));
+        return arithmetic_.Let(
+            node.type, CoordinateOf(static_cast<kernel::Coordinate>(node.detail), stage, site));
       default:
         return arithmetic_.Apply(node.op, node.type, operands);
     }
   }
 
-  // Writes the loops of `depth` from `slot` on, each once for the whole block. Returns the first that
-  // is shallower.
-  size_t EmitLoops(const kernel::Stage& stage, std::span<Site* const> sites, size_t slot, int depth) {
+  // Writes the loops of `depth` from `slot` on, each once for the whole block. Returns the first
+  // that is shallower.
+  size_t EmitLoops(const kernel::Stage& stage, std::span<Site* const> sites, size_t slot,
+                   int depth) {
     const kernel::Trace& trace = stage.code->analysis().trace();
     while (slot < trace.loops.size() && trace.loops[slot].depth == depth) {
       const kernel::Loop& loop = trace.loops[slot];
@@ -330,13 +327,18 @@ class Emitter {
       const Number count = Evaluate(stage, trace.nodes[loop.index].operands[0], *sites[0]);
       const std::string index = writer_.NewName("i");
       for (Site* const site : sites) {
-        site->values.emplace(loop.index, Number{{index, outer + 1, count.varies}, DataType::kS32, {0, INT32_MAX - 1}});
+        site->values.emplace(
+            loop.index,
+            Number{{index, outer + 1, count.varies}, DataType::kS32, {0, INT32_MAX - 1}});
         for (const NodeId id : loop.carried) {
           Number state = Evaluate(stage, trace.nodes[id].operands[0], *site);
           const std::string name = writer_.NewName("s");
-          writer_.Line(outer, absl::StrCat(Arithmetic::TypeName(state.type), " ", name, " = ", state.text, ";"));
-          const DataType held = Arithmetic::TypeName(state.type) == "int" ? DataType::kS32 : state.type;
-          site->values.emplace(id, Number{{name, outer + 1, true}, state.type, kernel::RangeOf(held)});
+          writer_.Line(outer, absl::StrCat(Arithmetic::TypeName(state.type), " ", name, " = ",
+                                           state.text, ";"));
+          const DataType held =
+              Arithmetic::TypeName(state.type) == "int" ? DataType::kS32 : state.type;
+          site->values.emplace(id,
+                               Number{{name, outer + 1, true}, state.type, kernel::RangeOf(held)});
         }
       }
 
@@ -352,13 +354,15 @@ class Emitter {
         }
       }
       for (const std::string& update : updates) writer_.Line(outer + 1, update);
-      writer_.CloseLoop(Cat("for (int ", index, " = 0; ", index, " < ", count, "; ++", index, ")").text);
+      writer_.CloseLoop(
+          Cat("for (int ", index, " = 0; ", index, " < ", count, "; ++", index, ")").text);
 
       for (NodeId id = 0; id < std::ssize(trace.nodes); ++id) {
         const Node& node = trace.nodes[id];
         if (node.op != Op::kLoopResult || std::cmp_not_equal(node.slot, slot)) continue;
         for (Site* const site : sites) {
-          site->values.emplace(id, site->values.at(loop.carried[node.detail])).first->second.level = outer;
+          site->values.emplace(id, site->values.at(loop.carried[node.detail])).first->second.level =
+              outer;
         }
       }
       slot = next_slot;
@@ -371,30 +375,39 @@ class Emitter {
     const auto [group_x, group_y] = target_.tiling.group;
     Term start;
     if (shares_tables_) {
-      start = Cat("  for (int i = int(gl_LocalInvocationIndex); i < ", uniform(Word::kTableWords), "; i += ",
-                  group_x * group_y, ") tables[i] = TableWord(i);\n  memoryBarrierShared();\n  barrier();\n");
+      start = Cat("  for (int i = int(gl_LocalInvocationIndex); i < ", uniform(Word::kTableWords),
+                  "; i += ", group_x * group_y,
+                  ") tables[i] = TableWord(i);\n  memoryBarrierShared();\n  barrier();\n");
     }
-    start = Cat(start, "  int x = (int(gl_GlobalInvocationID.x) + ", uniform(Word::kBlockX), ") * ", columns, ";\n");
-    start = Cat(start, "  int y = (int(gl_GlobalInvocationID.y) + ", uniform(Word::kBlockY), ") * ", rows, ";\n");
+    start = Cat(start, "  int x = (int(gl_GlobalInvocationID.x) + ", uniform(Word::kBlockX), ") * ",
+                columns, ";\n");
+    start = Cat(start, "  int y = (int(gl_GlobalInvocationID.y) + ", uniform(Word::kBlockY), ") * ",
+                rows, ";\n");
     start = Cat(start, "  int batch = int(gl_WorkGroupID.z) + ", uniform(Word::kPlane), ";\n");
-    start = Cat(start, "  if (x >= ", uniform(Word::kEndX), " || y >= ", uniform(Word::kEndY), ") return;\n");
-    start = target_.planar ? Cat(start, "  int plane = batch % ", uniform(Word::kPlanes), ";\n  batch /= ", uniform(Word::kPlanes), ";\n")
+    start = Cat(start, "  if (x >= ", uniform(Word::kEndX), " || y >= ", uniform(Word::kEndY),
+                ") return;\n");
+    start = target_.planar ? Cat(start, "  int plane = batch % ", uniform(Word::kPlanes),
+                                 ";\n  batch /= ", uniform(Word::kPlanes), ";\n")
                            : Cat(start, "  const int plane = 0;\n");
 
     const size_t fixed = (writer_.words().size() + 3) / 4;
     const bool in_uniform = has_tables_ && !target_.tables_in_buffer;
     std::string text = "#version 310 es\n";
     if (target_.precise) text += "#extension GL_EXT_gpu_shader5 : require\n";
-    absl::StrAppend(&text, "precision highp float;\nprecision highp int;\nlayout(local_size_x = ", group_x,
+    absl::StrAppend(&text,
+                    "precision highp float;\nprecision highp int;\nlayout(local_size_x = ", group_x,
                     ", local_size_y = ", group_y, ") in;\nuniform ivec4 u[",
                     fixed + (in_uniform ? kUniformTableWords / 4 : 0), "];\n");
     if (in_uniform) {
-      absl::StrAppend(&text, "uint TableWord(int i) { return uint(u[", fixed, " + (i >> 2)][i & 3]); }\n");
+      absl::StrAppend(&text, "uint TableWord(int i) { return uint(u[", fixed,
+                      " + (i >> 2)][i & 3]); }\n");
     } else if (has_tables_) {
-      absl::StrAppend(&text, "layout(std430, binding = ", images_.back().binding + 1, ") readonly buffer Tables { uint tables[]; };\n");
+      absl::StrAppend(&text, "layout(std430, binding = ", images_.back().binding + 1,
+                      ") readonly buffer Tables { uint tables[]; };\n");
     }
     if (shares_tables_) absl::StrAppend(&text, "shared uint tables[", kUniformTableWords, "];\n");
-    return absl::StrCat(text, writer_.declarations(), "void main() {\n", start.text, writer_.body(), "}\n");
+    return absl::StrCat(text, writer_.declarations(), "void main() {\n", start.text, writer_.body(),
+                        "}\n");
   }
 
   const kernel::Graph& graph_;
@@ -412,7 +425,30 @@ class Emitter {
 }  // namespace
 
 Shader Emit(const kernel::Graph& graph, const Group& group, const Target& target) {
-  return Emitter(graph, group, target).Emit();
+  const Tiling& tiling = target.tiling;
+  int columns = 1;
+  int widest = 1;
+  for (const auto* images : {&group.reads, &group.writes}) {
+    for (const ImageId id : *images) {
+      const kernel::ImageNode& image = graph.images()[id];
+      const int bytes =
+          SizeOf(image.type) * (target.planar ? 1 : static_cast<int>(image.size.channels));
+      columns = std::max(columns, tiling.block_bytes / std::gcd(tiling.block_bytes, bytes));
+      widest = std::max(widest, bytes);
+    }
+  }
+  while (columns > 1 && columns * widest > 4 * tiling.block_bytes) columns /= 2;
+  // A block has one copy of each loop, whose count may depend on the row.
+  const kernel::Code& root = *graph.stages()[group.root].code;
+  int rows = root.takes_position && !root.analysis().trace().loops.empty() ? 1 : tiling.block_rows;
+
+  const auto shrink = [&] { (rows == 1 || columns > std::max(2 * rows, 4) ? columns : rows) /= 2; };
+  while (columns * rows > 1 && group.operations * columns * rows > tiling.statements) shrink();
+  for (;; shrink()) {
+    Shader shader = Emitter(graph, group, target).Emit(columns, rows);
+    if (columns * rows == 1 || std::ranges::count(shader.source, ';') <= tiling.statements)
+      return shader;
+  }
 }
 
 }  // namespace weft::gles::internal

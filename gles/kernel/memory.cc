@@ -47,21 +47,26 @@ Term ShiftOf(const Term& address) { return Cat("((", address, ") & 3) * 8"); }
 }  // namespace
 
 void Memory::Declare(const Stored& image) {
-  constexpr std::string_view kBlock = "layout(std430, binding = $0) $1buffer $2$0 { $3 $4$0[]; };\n";
+  constexpr std::string_view kBlock =
+      "layout(std430, binding = $0) $1buffer $2$0 { $3 $4$0[]; };\n";
   const std::string_view access = image.written ? "" : "readonly ";
   writer_.Declare(absl::Substitute(kBlock, image.binding, access, "Words", "uint", "b"));
-  if (wide_) writer_.Declare(absl::Substitute(kBlock, image.binding, access, "Quads", "uvec4", "q"));
+  if (wide_)
+    writer_.Declare(absl::Substitute(kBlock, image.binding, access, "Quads", "uvec4", "q"));
 }
 
 Term Memory::RowAddress(const Stored& image, const Term& row) {
   const auto uniform = [&](Word::Kind kind) { return writer_.Uniform(kind, image.image); };
-  const Term origin = writer_.Let("int", Cat(uniform(Word::kOffset), " + plane * ", uniform(Word::kStrideChannel),
-                                             " + batch * ", uniform(Word::kStrideBatch)));
+  const Term origin =
+      writer_.Let("int", Cat(uniform(Word::kOffset), " + plane * ", uniform(Word::kStrideChannel),
+                             " + batch * ", uniform(Word::kStrideBatch)));
   return writer_.Let("int", Cat(origin, " + ", row, " * ", uniform(Word::kStrideY)));
 }
 
-Term Memory::Address(const Stored& image, const Term& row_address, const Term& column, int channel) {
-  const Term pixel = Cat(row_address, " + ", column, " * ", writer_.Uniform(Word::kStrideX, image.image));
+Term Memory::Address(const Stored& image, const Term& row_address, const Term& column,
+                     int channel) {
+  const Term pixel =
+      Cat(row_address, " + ", column, " * ", writer_.Uniform(Word::kStrideX, image.image));
   if (channel == 0) return pixel;
   return Cat(pixel, " + ", channel, " * ", writer_.Uniform(Word::kStrideChannel, image.image));
 }
@@ -81,7 +86,8 @@ Number Memory::Load(const Stored& image, const Term& row_address, const Window& 
   if (is_new) {
     entry->second = writer_.NewName("w") + "_";
     Batch alone{image, window};
-    Batch& batch = level == kPrologue ? prologue_.try_emplace(key.text, alone).first->second : alone;
+    Batch& batch =
+        level == kPrologue ? prologue_.try_emplace(key.text, alone).first->second : alone;
     batch.row_addresses.push_back(row_address);
     batch.names.push_back(entry->second);
     if (level != kPrologue) Write(alone, level);
@@ -111,13 +117,15 @@ void Memory::Write(const Batch& batch, int level) {
   const Term start = writer_.Let("int", Cat(window.first, " * ", PixelBytes(image)));
   const Term alignment = writer_.Uniform(Word::kAlignment, image.image);
 
-  for_each_word([&](const std::string& name, const Term&, int word) { line("uint ", name, word, ";"); });
+  for_each_word(
+      [&](const std::string& name, const Term&, int word) { line("uint ", name, word, ";"); });
   std::string_view otherwise;
   if (wide_ && words % 4 == 0) {
     line("if (", window.inside, " && ((", alignment, " | ", start, ") & 15) == 0) {");
     for_each_word([&](const std::string& name, const Term& row, int word) {
       if (word % 4 == 0) {
-        line("  uvec4 ", name, "q", word / 4, " = q", image.binding, "[((", row, " + ", start, ") >> 4) + ", word / 4, "];");
+        line("  uvec4 ", name, "q", word / 4, " = q", image.binding, "[((", row, " + ", start,
+             ") >> 4) + ", word / 4, "];");
       }
       line("  ", name, word, " = ", name, "q", word / 4, ".", Component(word), ";");
     });
@@ -126,7 +134,8 @@ void Memory::Write(const Batch& batch, int level) {
   if (size == 4 || !wide_ || words % 4 != 0) {
     line(otherwise, "if (", window.inside, " && ((", alignment, " | ", start, ") & 3) == 0) {");
     for_each_word([&](const std::string& name, const Term& row, int word) {
-      line("  ", name, word, " = ", Buffer(image), "[((", row, " + ", start, ") >> 2) + ", word, "];");
+      line("  ", name, word, " = ", Buffer(image), "[((", row, " + ", start, ") >> 2) + ", word,
+           "];");
     });
   }
   if (size < 4) {
@@ -141,14 +150,16 @@ void Memory::Write(const Batch& batch, int level) {
     });
   }
   line("} else {");
-  for (size_t index = 0; const Term& column : window.columns) line("  int c", index++, " = ", column, ";");
+  for (size_t index = 0; const Term& column : window.columns)
+    line("  int c", index++, " = ", column, ";");
   for_each_word([&](const std::string& name, const Term& row, int word) {
     for (int byte = 0; byte < 4; byte += size) {
       const int element = (4 * word + byte) / size;
-      const Term at = Address(image, row, Cat("c", element / image.channels), element % image.channels);
+      const Term at =
+          Address(image, row, Cat("c", element / image.channels), element % image.channels);
       const Term bits = size == 4 ? WordAt(image, at)
-                                  : Cat("bitfieldExtract(", WordAt(image, at), ", ", ShiftOf(at), ", ",
-                                        8 * size, ") << ", 8 * byte);
+                                  : Cat("bitfieldExtract(", WordAt(image, at), ", ", ShiftOf(at),
+                                        ", ", 8 * size, ") << ", 8 * byte);
       line("  ", name, word, byte == 0 ? " = " : " |= ", bits, ";");
     }
   });
@@ -158,16 +169,19 @@ void Memory::Write(const Batch& batch, int level) {
 void Memory::Store(const Stored& image, const Term& x, const Term& y, int columns,
                    std::span<const Number> elements) {
   const int size = SizeOf(image.type);
-  const int words = columns * PixelBytes(image) / 4;
+  const int count = columns * image.channels;
   const int per_word = 4 / size;
-  const int rows = static_cast<int>(elements.size()) / (words * per_word);
+  const int words = (count + per_word - 1) / per_word;
+  const int rows = static_cast<int>(elements.size()) / count;
   const auto line = [&](const auto&... parts) { writer_.Line(kBody, Cat(parts...).text); };
 
   std::vector<Term> packed;
-  for (size_t first = 0; first < elements.size(); first += per_word) {
-    Term word = Arithmetic::Bits(elements[first]);
-    for (int part = 1; part < per_word; ++part) {
-      word = Cat("bitfieldInsert(", word, ", ", Arithmetic::Bits(elements[first + part]), ", ",
+  for (int index = 0; index < rows * words; ++index) {
+    const int first = index % words * per_word;
+    const std::span<const Number> parts = elements.subspan(index / words * count + first);
+    Term word = Arithmetic::Bits(parts[0]);
+    for (int part = 1; part < std::min(per_word, count - first); ++part) {
+      word = Cat("bitfieldInsert(", word, ", ", Arithmetic::Bits(parts[part]), ", ",
                  8 * size * part, ", ", 8 * size, ")");
     }
     packed.push_back(writer_.Let("uint", word));
@@ -176,11 +190,13 @@ void Memory::Store(const Stored& image, const Term& x, const Term& y, int column
   const auto uniform = [&](Word::Kind kind) { return writer_.Uniform(kind); };
   std::vector<Term> addresses;
   addresses.reserve(rows);
-  for (int row = 0; row < rows; ++row) addresses.push_back(RowAddress(image, Cat("(", y, " + ", row, ")")));
+  for (int row = 0; row < rows; ++row)
+    addresses.push_back(RowAddress(image, Cat("(", y, " + ", row, ")")));
   // Calls `write` within a test that the row is wanted, where `at` is its first address.
   const auto for_each_row = [&](const Term& offset, auto write) {
     for (int row = 0; row < rows; ++row) {
-      line("  if (", y, " + ", row, " >= ", uniform(Word::kBeginY), " && ", y, " + ", row, " < ", uniform(Word::kEndY), ") {");
+      line("  if (", y, " + ", row, " >= ", uniform(Word::kBeginY), " && ", y, " + ", row, " < ",
+           uniform(Word::kEndY), ") {");
       line("    int at = ", addresses[row], " + ", offset, ";");
       write(std::span(packed).subspan(static_cast<size_t>(row) * words, words));
       line("  }");
@@ -188,55 +204,60 @@ void Memory::Store(const Stored& image, const Term& x, const Term& y, int column
   };
   const Term start = Cat(x, " * ", PixelBytes(image));
   const Term alignment = writer_.Uniform(Word::kAlignment, image.image);
-  const Term whole = writer_.Let("bool", Cat(x, " >= ", uniform(Word::kBeginX), " && ", x, " + ", columns,
-                                             " <= ", uniform(Word::kEndX)));
+  const Term whole = writer_.Let("bool", Cat(x, " >= ", uniform(Word::kBeginX), " && ", x, " + ",
+                                             columns, " <= ", uniform(Word::kEndX)));
   const std::string buffer = Buffer(image);
   const std::string merge = absl::StrCat("    Merge", image.binding, "(");
   if (size < 4) writer_.Declare(absl::Substitute(kMerge, image.binding));
 
-  std::string_view otherwise;
-  if (wide_ && words % 4 == 0) {
-    line("if (", whole, " && (", alignment, " & 15) == 0) {");
+  if (count % per_word == 0) {
+    std::string_view otherwise;
+    if (wide_ && words % 4 == 0) {
+      line("if (", whole, " && (", alignment, " & 15) == 0) {");
+      for_each_row(start, [&](std::span<const Term> row) {
+        for (int word = 0; word < words; word += 4) {
+          line("    q", image.binding, "[(at >> 4) + ", word / 4, "] = uvec4(", row[word], ", ",
+               row[word + 1], ", ", row[word + 2], ", ", row[word + 3], ");");
+        }
+      });
+      otherwise = "} else ";
+    }
+    line(otherwise, "if (", whole, " && ", alignment, " != -1) {");
     for_each_row(start, [&](std::span<const Term> row) {
-      for (int word = 0; word < words; word += 4) {
-        line("    q", image.binding, "[(at >> 4) + ", word / 4, "] = uvec4(", row[word], ", ", row[word + 1], ", ",
-             row[word + 2], ", ", row[word + 3], ");");
+      if (size == 4) {
+        for (int word = 0; word < words; ++word)
+          line("    ", buffer, "[(at >> 2) + ", word, "] = ", row[word], ";");
+        return;
       }
+      // Only the two ends share their words with other invocations.
+      line("    int shift = (at & 3) * 8;");
+      line(merge, "at >> 2, ", row[0], " << shift, 0xffffffffu << shift);");
+      for (int word = 1; word < words; ++word) {
+        line("    ", buffer, "[(at >> 2) + ", word, "] = (", row[word], " << shift) | ((",
+             row[word - 1], " >> 1) >> (31 - shift));");
+      }
+      line("    if (shift != 0) Merge", image.binding, "((at >> 2) + ", words, ", ", row[words - 1],
+           " >> (32 - shift), ~(0xffffffffu << shift));");
     });
-    otherwise = "} else ";
   }
-  line(otherwise, "if (", whole, " && ", alignment, " != -1) {");
-  for_each_row(start, [&](std::span<const Term> row) {
-    if (size == 4) {
-      for (int word = 0; word < words; ++word) line("    ", buffer, "[(at >> 2) + ", word, "] = ", row[word], ";");
-      return;
-    }
-    // Only the two ends share their words with other invocations.
-    line("    int shift = (at & 3) * 8;");
-    line(merge, "at >> 2, ", row[0], " << shift, 0xffffffffu << shift);");
-    for (int word = 1; word < words; ++word) {
-      line("    ", buffer, "[(at >> 2) + ", word, "] = (", row[word], " << shift) | ((", row[word - 1], " >> 1) >> (31 - shift));");
-    }
-    line("    if (shift != 0) Merge", image.binding, "((at >> 2) + ", words, ", ", row[words - 1],
-         " >> (32 - shift), ~(0xffffffffu << shift));");
-  });
 
-  line("} else {");
+  line(count % per_word == 0 ? "} else {" : "{");
   for_each_row(Cat("0"), [&](std::span<const Term> row) {
-    const int count = columns * image.channels;
     line("    for (int i = 0; i < ", count, "; ++i) {");
     line("      int column = ", x, " + i / ", image.channels, ";");
-    line("      if (column < ", uniform(Word::kBeginX), " || column >= ", uniform(Word::kEndX), ") continue;");
-    line("      int to = ", Address(image, Cat("at"), Cat("column"), 0), " + i % ", image.channels, " * ",
-         writer_.Uniform(Word::kStrideChannel, image.image), ";");
+    line("      if (column < ", uniform(Word::kBeginX), " || column >= ", uniform(Word::kEndX),
+         ") continue;");
+    line("      int to = ", Address(image, Cat("at"), Cat("column"), 0), " + i % ", image.channels,
+         " * ", writer_.Uniform(Word::kStrideChannel, image.image), ";");
     Term word = row[words - 1];
-    for (int index = words - 2; index >= 0; --index) word = Cat("i < ", (index + 1) * per_word, " ? ", row[index], " : ", word);
+    for (int index = words - 2; index >= 0; --index)
+      word = Cat("i < ", (index + 1) * per_word, " ? ", row[index], " : ", word);
     line("      uint word = ", word, ";");
     if (size == 4) {
       line("      ", buffer, "[to >> 2] = word;");
     } else {
-      line("  ", merge, "to >> 2, (word >> (i % ", per_word, " * ", 8 * size, ")) << (to & 3) * 8, ",
-           (1 << 8 * size) - 1, "u << (to & 3) * 8);");
+      line("  ", merge, "to >> 2, (word >> (i % ", per_word, " * ", 8 * size,
+           ")) << (to & 3) * 8, ", (1 << 8 * size) - 1, "u << (to & 3) * 8);");
     }
     line("    }");
   });

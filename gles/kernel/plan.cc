@@ -23,16 +23,17 @@ struct Plans {
 };
 
 absl::StatusOr<Plans*> PlansOf(const Context& context) {
-  return context.Cached<Plans>(nullptr, 0, [&]() -> absl::StatusOr<Plans> {
-    return Plans{DefaultTiling(context.info())};
-  });
+  return context.Cached<Plans>(
+      nullptr, 0, [&]() -> absl::StatusOr<Plans> { return Plans{DefaultTiling(context.info())}; });
 }
 
-// Everything about the graph that Fuse and Emit look at. Sizes, strides and parameters are not among it.
+// Everything about the graph that Fuse and Emit look at. Sizes, strides and parameters are not
+// among it.
 void Describe(const kernel::Graph& graph, bool planar, Key& key) {
   const auto add = [&](auto... values) { (key.push_back(static_cast<int64_t>(values)), ...); };
   add(graph.images().size(), graph.outputs().size());
-  for (const kernel::ImageNode& image : graph.images()) add(image.stage, planar ? 1 : image.size.channels);
+  for (const kernel::ImageNode& image : graph.images())
+    add(image.stage, planar ? 1 : image.size.channels);
   for (const kernel::ImageId output : graph.outputs()) add(output);
   for (const kernel::Stage& stage : graph.stages()) {
     add(reinterpret_cast<intptr_t>(stage.code));
@@ -40,11 +41,13 @@ void Describe(const kernel::Graph& graph, bool planar, Key& key) {
       const kernel::ArgumentKind kind = stage.code->arguments[slot++].kind;
       if (operand.image == kernel::kNoImage) continue;
       const bool in_place = graph.ReadsInPlace(operand, 0) && graph.ReadsInPlace(operand, 1);
-      add(operand.image, SelectsBorder(operand.border, kind) && (!in_place || kind == kernel::ArgumentKind::kSamples));
+      add(operand.image, SelectsBorder(operand.border, kind) &&
+                             (!in_place || kind == kernel::ArgumentKind::kSamples));
       if (kind != kernel::ArgumentKind::kTaps) continue;
       for (int axis = 0; axis < 2; ++axis) {
         const AxisMap& map = operand.maps[axis];
-        add(graph.ReadsInPlace(operand, axis) | map.is_shift() << 1 | (map.is_shift() && map.offset == 0) << 2 | map.fixed << 3);
+        add(graph.ReadsInPlace(operand, axis) | map.is_shift() << 1 |
+            (map.is_shift() && map.offset == 0) << 2 | map.fixed << 3);
         if (map.fixed) add(map.scale, map.offset, map.divisor);
       }
     }
@@ -58,11 +61,19 @@ absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph&
   WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));
   const Tiling& tiling = plans->tiling;
   Key& key = plans->key;
-  key = {planar | tables_in_buffer << 1, tiling.block_bytes, tiling.block_rows, tiling.block_operations, tiling.group[0], tiling.group[1]};
+  key = {planar | tables_in_buffer << 1,
+         tiling.block_bytes,
+         tiling.block_rows,
+         tiling.statements,
+         tiling.group[0],
+         tiling.group[1]};
   Describe(graph, planar, key);
-  if (const auto found = plans->by_key.find(key); found != plans->by_key.end()) return &found->second;
+  if (const auto found = plans->by_key.find(key); found != plans->by_key.end())
+    return &found->second;
 
-  Plan plan{{tiling, context.limits().storage_blocks, context.HasExtension("GL_EXT_gpu_shader5"), planar, tables_in_buffer}, {}};
+  Plan plan{{tiling, context.limits().storage_blocks, context.HasExtension("GL_EXT_gpu_shader5"),
+             planar, tables_in_buffer},
+            {}};
   for (Group& group : Fuse(graph, plan.target.storage_blocks - tables_in_buffer)) {
     Shader shader = Emit(graph, group, plan.target);
     WEFT_ASSIGN_OR_RETURN(Program program, Program::Compile(context, shader.source));
@@ -77,9 +88,11 @@ absl::Status SetTiling(const Context& context, const Tiling& tiling) {
   };
   if (!is_power(tiling.block_bytes, 4, 16) || !is_power(tiling.block_rows, 1, 32) ||
       tiling.group[0] < 1 || tiling.group[1] < 1) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "tiling has blocks of ", tiling.block_bytes, " bytes by ", tiling.block_rows, " rows in groups of ",
-        tiling.group[0], "x", tiling.group[1], "; expected 4, 8 or 16 bytes, a power of two up to 32 rows, and a group that is not empty"));
+    return absl::InvalidArgumentError(
+        absl::StrCat("tiling has blocks of ", tiling.block_bytes, " bytes by ", tiling.block_rows,
+                     " rows in groups of ", tiling.group[0], "x", tiling.group[1],
+                     "; expected 4, 8 or 16 bytes, a power of two up to 32 rows, and a group that "
+                     "is not empty"));
   }
   return context.Batch([&]() -> absl::Status {
     WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));

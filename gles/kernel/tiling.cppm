@@ -14,19 +14,20 @@ struct Tiling {
   // One invocation computes a block: this many bytes of a row (4, 8 or 16), in this many rows.
   int block_bytes = 16;
   int block_rows = 4;
-  // The most operations in a block.
-  int block_operations = 2000;
+  // The most statements in a shader whose block is more than one pixel.
+  int statements = 4000;
   std::array<int, 2> group = {32, 4};
 
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
 
-// Large blocks share the most loads, but need registers. The best sign of a GPU that has them is that
-// it allows large groups. A software renderer's compile time grows with the block and gains nothing.
+// Large blocks share the most loads, but need registers. The best sign of a GPU that has them is
+// that it allows large groups. llvmpipe's compile time grows with the square of a shader's loads.
 inline Tiling DefaultTiling(const DeviceInfo& device) {
-  if (device.software) return {.block_bytes = 4, .block_rows = 1, .block_operations = 300, .group = {16, 4}};
+  if (device.software)
+    return {.block_bytes = 4, .block_rows = 1, .statements = 250, .group = {16, 4}};
   if (device.limits.group_invocations < 1024) {
-    return {.block_bytes = 8, .block_rows = 2, .block_operations = 600, .group = {16, 4}};
+    return {.block_bytes = 8, .block_rows = 2, .statements = 1200, .group = {16, 4}};
   }
   return {};
 }

@@ -28,15 +28,17 @@ gles::Tensor<T> OnGpu(const FeatureShape& size) {
 }
 
 TEST(Kernels, CompileOnceForAllSizesParametersAndPlaces) {
-  const int64_t before = TestContext().statistics().compiles;
-  for (const int64_t size : {8, 8, 9, 200}) {
+  const auto compiles_for = [](int64_t size, const Border& border) {
+    const int64_t before = TestContext().statistics().compiles;
     const std::vector<float> weights(size + 3, 1 / static_cast<float>(size));
-    const Border border = size == 9 ? Border::Wrap() : Border::Replicate();
-    ASSERT_OK(weft::Run(Filter2d{weights, 1}, OnGpu({size, size}), OnGpu({size, size}), border));
-    ASSERT_OK(weft::Run(Resize{}, OnGpu({size * 3, size + 7}), OnGpu({size, size})));
-  }
-  // The filter reads floats from memory, so it is two dispatches.
-  EXPECT_EQ(TestContext().statistics().compiles - before, 3);
+    EXPECT_OK(weft::Run(Filter2d{weights, 1}, OnGpu({size, size}), OnGpu({size, size}), border));
+    EXPECT_OK(weft::Run(Resize{}, OnGpu({size * 3, size + 7}), OnGpu({size, size}), border));
+    return TestContext().statistics().compiles - before;
+  };
+  EXPECT_GT(compiles_for(8, Border::Replicate()), 0);
+  EXPECT_EQ(compiles_for(8, Border::Replicate()), 0);
+  EXPECT_EQ(compiles_for(9, Border::Wrap()), 0);
+  EXPECT_EQ(compiles_for(200, Border::Reflect()), 0);
 }
 
 TEST(Kernels, FuseWhereNoAxisIsCrossedTwice) {
@@ -64,16 +66,20 @@ TEST(Kernels, RunInPlaceOnRowsThatShareAWord) {
 }
 
 TEST(Kernels, NeedNoMoreGroupsThanADeviceMustAllow) {
-  const FeatureShape tall{1, 65535 * 16 + 1};
+  ASSERT_OK(gles::SetTiling(TestContext(), {.block_bytes = 4, .block_rows = 1, .group = {1, 1}}));
+  const FeatureShape tall{1, 65536};
   gles::Tensor<uint8_t> out = OnGpu(tall);
   ASSERT_OK(weft::Run(kAdd, Inputs(OnGpu(tall), uint8_t{1}), out));
   ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(out));
   EXPECT_EQ(counts[0][1], tall.height);
+  ASSERT_OK(gles::SetTiling(TestContext(), gles::DefaultTiling(TestContext().info())));
 }
 
 TEST(Kernels, PrintTheirShader) {
-  ASSERT_OK_AND_ASSIGN(const std::string source, gles::ShaderSource(Erode{3}, OnGpu({4, 4}), OnGpu({4, 4})));
-  EXPECT_THAT(source, testing::AllOf(testing::StartsWith("#version 310 es\n"), testing::HasSubstr("min(")));
+  ASSERT_OK_AND_ASSIGN(const std::string source,
+                       gles::ShaderSource(Erode{3}, OnGpu({4, 4}), OnGpu({4, 4})));
+  EXPECT_THAT(source,
+              testing::AllOf(testing::StartsWith("#version 310 es\n"), testing::HasSubstr("min(")));
 }
 
 TEST(Kernels, RefuseLoopsThatASoftwareRendererWouldCutShort) {
@@ -87,7 +93,8 @@ TEST(Kernels, RefuseLoopsThatASoftwareRendererWouldCutShort) {
 
 TEST(Kernels, AgreeWithTheBlocksOfALargeGpu) {
   ASSERT_OK(gles::SetTiling(TestContext(), {.block_rows = 2, .group = {8, 4}}));
-  const VerifyOptions options{.borders = {Border::Reflect101(), Border::Undefined()}, .channels = {1}};
+  const VerifyOptions options{.borders = {Border::Reflect101(), Border::Undefined()},
+                              .channels = {1}};
   EXPECT_THAT(GaussianBlur{3}, Verifies<uint8_t>(TestContext(), options));
   EXPECT_THAT(Sobel(1, 0), Verifies<float>(TestContext(), options));
   EXPECT_THAT(PyramidUp{}, Verifies<uint8_t>(TestContext(), options));
@@ -104,11 +111,13 @@ void ExpectStatistics(const Tensor<T>& values, const Image& image) {
     reference::Summary expected = reference::Summarize(values, static_cast<int64_t>(channel));
     EXPECT_EQ(extremes[channel].minimum, expected.counts.begin()->first);
     EXPECT_EQ(extremes[channel].maximum, expected.counts.rbegin()->first);
-    EXPECT_NEAR(moments[channel].mean, expected.mean, 1e-6 * (std::abs(expected.mean) + expected.deviation));
+    EXPECT_NEAR(moments[channel].mean, expected.mean,
+                1e-6 * (std::abs(expected.mean) + expected.deviation));
     EXPECT_NEAR(moments[channel].deviation, expected.deviation, 1e-4 * expected.deviation);
     if constexpr (sizeof(T) == 1) {
       ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(image));
-      for (int value = 0; value < 256; ++value) EXPECT_EQ(counts[channel][value], expected.counts[value]);
+      for (int value = 0; value < 256; ++value)
+        EXPECT_EQ(counts[channel][value], expected.counts[value]);
     }
   }
 }
@@ -117,7 +126,8 @@ template <class T>
 void CheckStatistics(const FeatureShape& size, double low, double high) {
   std::mt19937 random(5);
   Tensor<T> values = *Tensor<T>::CreateImage(size);
-  reference::Generate(values, [&](auto...) { return std::uniform_real_distribution<double>(low, high)(random); });
+  reference::Generate(
+      values, [&](auto...) { return std::uniform_real_distribution<double>(low, high)(random); });
   ExpectStatistics(values, values);
   ExpectStatistics(values, *gles::ToDevice(TestContext(), values));
 }

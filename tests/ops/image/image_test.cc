@@ -39,9 +39,12 @@ std::vector<double> ValuesOf(const Tensor<double>& image) {
 }
 
 // Whether every back end gives the reference's bits, and those are near `expected`.
-absl::Status AllNear(const std::vector<Outcome>& outcomes, const Tensor<double>& expected, double error, double spread = 0) {
+absl::Status AllNear(const std::vector<Outcome>& outcomes, const Tensor<double>& expected,
+                     double error, double spread = 0) {
   WEFT_RETURN_IF_ERROR(AllGive(outcomes, outcomes[0].values, spread));
-  return Compare(View<const double>(outcomes[0].values.data(), expected.shape(), expected.layout()), expected, {.absolute = error}).status();
+  return Compare(View<const double>(outcomes[0].values.data(), expected.shape(), expected.layout()),
+                 expected, {.absolute = error})
+      .status();
 }
 
 TEST(Known, APitchedBufferIsUsedWhereItLies) {
@@ -55,13 +58,17 @@ TEST(Known, EdgeColumnsAreWrittenAtEveryWidth) {
     ASSERT_OK(Fill(nines, uint8_t{9}));
     const auto by_edges = [&](std::array<double, 3> values) {
       Tensor<double> image = Blank({width, 16});
-      reference::Generate(image, [&](int64_t x, int64_t y, auto...) { return values[(x % (width - 1) == 0) + (y % 15 == 0)]; });
+      reference::Generate(image, [&](int64_t x, int64_t y, auto...) {
+        return values[(x % (width - 1) == 0) + (y % 15 == 0)];
+      });
       return ValuesOf(image);
     };
-    EXPECT_OK(AllGive(RunEverywhere(BoxBlur{3}, Border::Undefined(), nines), by_edges({9, 99, 99})));
+    EXPECT_OK(
+        AllGive(RunEverywhere(BoxBlur{3}, Border::Undefined(), nines), by_edges({9, 99, 99})));
     EXPECT_OK(AllGive(RunEverywhere(BoxBlur{3}, Border::Replicate(), nines), by_edges({9, 9, 9})));
     EXPECT_OK(AllGive(RunEverywhere(BoxBlur{3}, Border::Constant(), nines), by_edges({9, 6, 4})));
-    EXPECT_OK(AllGive(RunEverywhere(BoxBlur{3, 6}, Border::Replicate(), nines), by_edges({9, 9, 9})));
+    EXPECT_OK(
+        AllGive(RunEverywhere(BoxBlur{3, 6}, Border::Replicate(), nines), by_edges({9, 9, 9})));
   }
 }
 
@@ -70,7 +77,8 @@ TEST(Known, OnePixelSpreads) {
   dot(4, 4) = 255;
   const auto around = [](std::array<double, 3> values) {
     std::vector<double> image(64);
-    for (int i = 0; i < 9; ++i) image[(3 + i / 3) * 8 + 3 + i % 3] = values[(i / 3 != 1) + (i % 3 != 1)];
+    for (int i = 0; i < 9; ++i)
+      image[(3 + i / 3) * 8 + 3 + i % 3] = values[(i / 3 != 1) + (i % 3 != 1)];
     return image;
   };
   EXPECT_OK(AllGive(RunEverywhere(Dilate{3}, {}, dot), around({255, 255, 255})));
@@ -89,14 +97,18 @@ TEST(Crops, ReadTheParentOnlyWhenAsked) {
   ASSERT_OK(Fill(frame, uint8_t{5}));
   const Rect inner{1, 1, 3, 3};
   ASSERT_OK(Fill(*CropRect(frame, inner), uint8_t{0}));
-  EXPECT_OK(AllGive(RunEverywhere(Sobel{1, 0}, {}, *CropRect(frame, inner, Surroundings::kParent)), {-15, 0, 15, -20, 0, 20, -15, 0, 15}));
-  EXPECT_OK(AllGive(RunEverywhere(Sobel{1, 0}, {}, *CropRect(frame, inner)), std::vector<double>(9)));
+  EXPECT_OK(AllGive(RunEverywhere(Sobel{1, 0}, {}, *CropRect(frame, inner, Surroundings::kParent)),
+                    {-15, 0, 15, -20, 0, 20, -15, 0, 15}));
+  EXPECT_OK(
+      AllGive(RunEverywhere(Sobel{1, 0}, {}, *CropRect(frame, inner)), std::vector<double>(9)));
 }
 
 TEST(Crops, ThatSeeTheirParentGiveTheCropOfItsResult) {
   const Bytes parent = Noise({40, 30});
   const Rect rect{3, 9, 30, 20};
-  const auto chain = [](auto in) { return Median{3}(Erode{7, 9}(BoxBlur{9, 10}(GaussianBlur{7}(in)))); };
+  const auto chain = [](auto in) {
+    return Median{3}(Erode{7, 9}(BoxBlur{9, 10}(GaussianBlur{7}(in))));
+  };
   for (const Border& border : {Border::Constant(9), Border::Reflect101(), Border::Wrap()}) {
     Bytes whole = Blank<uint8_t>({40, 30});
     Bytes part = Blank<uint8_t>({30, 20});
@@ -112,8 +124,10 @@ TEST(Extremes, TheLargestWindowsKeepASaturatedImage) {
   const auto keeps = [&](auto filter) {
     std::vector<uint8_t> narrow(6);
     std::vector<uint16_t> wide(6);
-    EXPECT_OK(weft::Run(filter, ImageView(bytes.data(), {3, 2}), ImageView(narrow.data(), {3, 2}), Border::Reflect()));
-    EXPECT_OK(weft::Run(filter, ImageView(words.data(), {3, 2}), ImageView(wide.data(), {3, 2}), Border::Wrap()));
+    EXPECT_OK(weft::Run(filter, ImageView(bytes.data(), {3, 2}), ImageView(narrow.data(), {3, 2}),
+                        Border::Reflect()));
+    EXPECT_OK(weft::Run(filter, ImageView(words.data(), {3, 2}), ImageView(wide.data(), {3, 2}),
+                        Border::Wrap()));
     return narrow == bytes && wide == words;
   };
   EXPECT_TRUE(keeps(BoxBlur{kMaxWindow}));
@@ -122,7 +136,8 @@ TEST(Extremes, TheLargestWindowsKeepASaturatedImage) {
   EXPECT_TRUE(keeps(Erode{kMaxWindow}));
   EXPECT_TRUE(keeps(Median{255}));
   for (const int size : {11, 255, kMaxWindow}) {
-    for (const double sigma : {0.0, 1e-3, 1e9}) EXPECT_TRUE(keeps(GaussianBlur{size, size, sigma})) << size << " " << sigma;
+    for (const double sigma : {0.0, 1e-3, 1e9})
+      EXPECT_TRUE(keeps(GaussianBlur{size, size, sigma})) << size << " " << sigma;
   }
 }
 
@@ -137,7 +152,8 @@ TEST(Extremes, AHugeFloatSpoilsNothingBeyondItsWindow) {
 }
 
 TEST(Extremes, HugeScaleFactorsStayExact) {
-  for (const auto& [from, to] : {std::pair<int64_t, int64_t>{3, 200001}, {200001, 70}, {99991, 100003}}) {
+  for (const auto& [from, to] :
+       {std::pair<int64_t, int64_t>{3, 200001}, {200001, 70}, {99991, 100003}}) {
     const Tensor<float> in = Noise<float>({from, 1});
     Tensor<float> out = Blank<float>({to, 1});
     Tensor<double> expected = Blank({to, 1});
@@ -158,16 +174,18 @@ TEST(Warp, InvertsItsMatrix) {
   const WarpAffine quarter_turn{.matrix = {0, -1, 1, 1, 0, 0}, .width = 2, .height = 3};
   EXPECT_OK(AllGive(RunEverywhere(quarter_turn, {}, ImageView(bytes, {3, 2})), {4, 1, 5, 2, 6, 3}));
   const WarpAffine far_away{.matrix = {1e20, 0, -1e25, 0, 1, 0}, .inverse = true};
-  EXPECT_OK(AllGive(RunEverywhere(far_away, Border::Constant(8), ImageView(bytes, {3, 2})), std::vector<double>(6, 8)));
+  EXPECT_OK(AllGive(RunEverywhere(far_away, Border::Constant(8), ImageView(bytes, {3, 2})),
+                    std::vector<double>(6, 8)));
 }
 
 TEST(Channels, SplitAndMerge) {
   const uint8_t bytes[] = {1, 2, 3, 4, 5, 6};
-  const auto swap = [](auto rgb) {
+  const auto swap = []<class T>(const Image<T>& rgb) {
     const auto [r, g, b] = kSplit<3>(rgb);
     return kMerge(b, g, r, g);
   };
-  EXPECT_OK(AllGive(RunEverywhere(swap, {}, ImageView(bytes, {2, 1, 3})), {3, 2, 1, 2, 6, 5, 4, 5}));
+  EXPECT_OK(
+      AllGive(RunEverywhere(swap, {}, ImageView(bytes, {2, 1, 3})), {3, 2, 1, 2, 6, 5, 4, 5}));
   EXPECT_THAT(swap, Verifies<float>(Everywhere({3})));
 }
 
@@ -175,7 +193,8 @@ TEST(LookUp, MapsEveryValue) {
   std::vector<uint8_t> all(256);
   std::iota(all.begin(), all.end(), 0);
   const std::vector<uint8_t> backwards(all.rbegin(), all.rend());
-  EXPECT_OK(AllGive(RunEverywhere(LookUp(backwards), {}, ImageView(all.data(), {64, 4})), {backwards.begin(), backwards.end()}));
+  EXPECT_OK(AllGive(RunEverywhere(LookUp(backwards), {}, ImageView(all.data(), {64, 4})),
+                    {backwards.begin(), backwards.end()}));
 }
 
 TEST(Colour, EveryFormatMatchesTheOracle) {
@@ -196,7 +215,8 @@ TEST(Colour, EveryFormatMatchesTheOracle) {
   const auto quad = *Reshape(yuyv, {4, 35, 3}, Layout::kNhwc);
   Tensor<double> expected = Blank({70, 3, 3});
   reference::YuvToRgb(*Slice(yuyv, 0, 0), *Slice(quad, 0, 1), *Slice(quad, 0, 3), expected);
-  EXPECT_OK(AllNear(RunEverywhere(YuvToRgb{Format::kYuyv422}, Border::Undefined(), yuyv), expected, 0.8));
+  EXPECT_OK(
+      AllNear(RunEverywhere(YuvToRgb{Format::kYuyv422}, Border::Undefined(), yuyv), expected, 0.8));
   EXPECT_OK(AllNear(RunEverywhere(YuvToRgb{Format::kUyvy422}, {}, *Flip(yuyv, 0)), expected, 0.8));
 
   Tensor<double> grey = Blank({70, 3});
@@ -215,10 +235,13 @@ TEST(Chains, EdgesMatchTheOracles) {
   Tensor<double> x = Blank(size);
   Tensor<double> y = Blank(size);
   const Border border = Border::Reflect101();
-  reference::Correlate(in, reference::Outer(reference::GaussianWeights(5, 0), reference::GaussianWeights(5, 0)), border, smooth);
+  reference::Correlate(
+      in, reference::Outer(reference::GaussianWeights(5, 0), reference::GaussianWeights(5, 0)),
+      border, smooth);
   reference::Correlate(smooth, reference::SobelStamp(1, 0, 3), border, x);
   reference::Correlate(smooth, reference::SobelStamp(0, 1, 3), border, y);
-  reference::ByFormula(x, [](double a, double b) { return std::abs(a) + std::abs(b) > 120 ? 255 : 0; }, x, y);
+  reference::ByFormula(
+      x, [](double a, double b) { return std::abs(a) + std::abs(b) > 120 ? 255 : 0; }, x, y);
   EXPECT_OK(AllNear(RunEverywhere(Edges{120}, border, in), x, 0));
   EXPECT_THAT(Edges{}, Verifies<uint8_t>(Everywhere({1})));
 }
@@ -237,7 +260,9 @@ TEST(Chains, HarrisMatchesTheOracles) {
       reference::Correlate(product, reference::BoxStamp(block, block), {}, out);
     };
     mean(x, x, xx), mean(x, y, xy), mean(y, y, yy);
-    reference::ByFormula(x, [](double a, double b, double c) { return a * c - b * b - 0.04 * (a + c) * (a + c); }, xx, xy, yy);
+    reference::ByFormula(
+        x, [](double a, double b, double c) { return a * c - b * b - 0.04 * (a + c) * (a + c); },
+        xx, xy, yy);
     for (const Outcome& outcome : RunEverywhere(HarrisResponse{block}, {}, in)) {
       EXPECT_OK(AllNear({outcome}, x, 1e-7)) << outcome.backend << " " << block;
     }
@@ -254,15 +279,21 @@ TEST(Chains, CameraToTensorMatchesTheOracles) {
   reference::ResizeBilinear(y, {}, small_y);
   reference::ResizeBilinear(uv, {}, small_uv);
   Tensor<double> expected = Blank({24, 20, 3});
-  reference::YuvToRgb<StridedView<uint8_t>>(small_y, *Slice(small_uv, 0, 0), *Slice(small_uv, 0, 1), expected);
+  reference::YuvToRgb<StridedView<uint8_t>>(small_y, *Slice(small_uv, 0, 0), *Slice(small_uv, 0, 1),
+                                            expected);
   reference::ByFormula(expected, [](double v) { return (v - 100) / 50; }, expected);
 
   // Each resized plane may be off by one, which is up to 3.2 in a channel.
   const CameraToTensor<float> real{{100, 100, 100}, {50, 50, 50}};
-  EXPECT_OK(AllNear(RunEverywhere([&](auto, auto a, auto b) { return real(a, b); }, {}, canvas, y, uv), expected, 3.3 / 50));
-  const CameraToTensor<int8_t> quantised{{100, 100, 100}, {50, 50, 50}, {.scale = 0.04f, .zero_point = -9}};
+  EXPECT_OK(
+      AllNear(RunEverywhere([&](auto, auto a, auto b) { return real(a, b); }, {}, canvas, y, uv),
+              expected, 3.3 / 50));
+  const CameraToTensor<int8_t> quantised{
+      {100, 100, 100}, {50, 50, 50}, {.scale = 0.04f, .zero_point = -9}};
   reference::ByFormula(expected, [](double v) { return v / 0.04 - 9; }, expected);
-  EXPECT_OK(AllNear(RunEverywhere([&](auto, auto a, auto b) { return quantised(a, b); }, {}, canvas, y, uv), expected, 2.2));
+  EXPECT_OK(AllNear(
+      RunEverywhere([&](auto, auto a, auto b) { return quantised(a, b); }, {}, canvas, y, uv),
+      expected, 2.2));
 }
 
 TEST(Operators, RefuseWhatTheyCannotDo) {
@@ -270,18 +301,21 @@ TEST(Operators, RefuseWhatTheyCannotDo) {
   Bytes out = Blank<uint8_t>({5000, 2});
   Bytes dot = Blank<uint8_t>({1, 1});
   const std::vector<float> weights = {1, 2, NAN};
-  EXPECT_ERROR(weft::Run(GaussianBlur{4}, in, out), "GaussianBlur has a window of 4x4; expected odd sizes from 1 to 4095");
+  EXPECT_ERROR(weft::Run(GaussianBlur{4}, in, out),
+               "GaussianBlur has a window of 4x4; expected odd sizes from 1 to 4095");
   EXPECT_ERROR(weft::Run(GaussianBlur{3, 3, -1}, in, out), "sigma -1");
   EXPECT_ERROR(weft::Run(BoxBlur{4096, 1}, in, out), "1 to 4095");
   EXPECT_ERROR(weft::Run(Erode{0}, in, out), "Erode has a window of 0x0");
   EXPECT_ERROR(weft::Run(Median{257}, in, out), "1 to 255");
-  EXPECT_ERROR(weft::Run(Filter2d{weights, 2}, in, out), "3 weights; expected whole rows of width 2");
+  EXPECT_ERROR(weft::Run(Filter2d{weights, 2}, in, out),
+               "3 weights; expected whole rows of width 2");
   EXPECT_ERROR(weft::Run(SeparableFilter{weights}, in, out), "the weight nan");
   EXPECT_ERROR(weft::Run(Sobel{0, 0}, AnyView(in), out), "not both 0");
   EXPECT_ERROR(weft::Run(Sobel{1, 0}, AnyView(in), out), "has type u8; expected s16");
   EXPECT_ERROR(weft::Run(Resize{Interpolation::kArea}, in, dot), "shrink by at most 4095");
   EXPECT_ERROR(weft::Run(WarpAffine{{1, 2, 0, 2, 4, 0}}, in, out), "and an inverse");
-  EXPECT_ERROR(weft::Run(Magnitude{}, Inputs(in, in), out), "Magnitude got an image of u8; expected s16, f32");
+  EXPECT_ERROR(weft::Run(Magnitude{}, Inputs(in, in), out),
+               "Magnitude got an image of u8; expected s16, f32");
   EXPECT_ERROR(weft::Run(LookUp(weights), AnyView(in), out), "3 entries; expected 256");
   EXPECT_ERROR(weft::Run(YuvToRgb{Format::kNv12}, Inputs(in, in), out), "expected 2500x1");
   EXPECT_ERROR(weft::Run(RgbToGrey{}, in, out), "C=1 N=1; expected W=5000 H=2 C=3");

@@ -1,4 +1,5 @@
-// Every image operator against its plain-loop oracle, and on every back end against its scalar form.
+// Every image operator against its plain-loop oracle, and on every back end against its scalar
+// form.
 
 #include <array>
 #include <cmath>
@@ -38,43 +39,56 @@ struct Case {
 void PrintTo(const Case& tested, std::ostream* out) { *out << tested.name; }
 
 Oracle Linear(const reference::Stamp& stamp) {
-  return [=](const Exact& in, const Border& border, Exact& out) { reference::Correlate(in, stamp, border, out); };
+  return [=](const Exact& in, const Border& border, Exact& out) {
+    reference::Correlate(in, stamp, border, out);
+  };
 }
 
 Oracle Gaussian(int width, int height, double sigma) {
-  return Linear(reference::Outer(reference::GaussianWeights(width, sigma), reference::GaussianWeights(height, sigma)));
+  return Linear(reference::Outer(reference::GaussianWeights(width, sigma),
+                                 reference::GaussianWeights(height, sigma)));
 }
 
 Oracle Ranked(reference::Rank rank, int width, int height) {
-  return [=](const Exact& in, const Border& border, Exact& out) { reference::RankFilter(in, rank, width, height, border, out); };
+  return [=](const Exact& in, const Border& border, Exact& out) {
+    reference::RankFilter(in, rank, width, height, border, out);
+  };
 }
 
 Oracle Formula(double (*formula)(double)) {
-  return [=](const Exact& in, const Border&, Exact& out) { reference::ByFormula(out, formula, in); };
+  return
+      [=](const Exact& in, const Border&, Exact& out) { reference::ByFormula(out, formula, in); };
 }
 
 // An operator of two images, on the input and its dilation.
 template <class Operator>
-Case Binary(const std::string& name, Operator apply, double (*formula)(double, double), double error = 0.5, double gain = 2) {
+Case Binary(const std::string& name, Operator apply, double (*formula)(double, double),
+            double error = 0.5, double gain = 2) {
   const auto oracle = [=](const Exact& in, const Border& border, Exact& out) {
     Exact other = *Exact::Create(in.shape(), in.layout());
     reference::RankFilter(in, reference::Rank::kGreatest, 2, 1, border, other);
     reference::ByFormula(out, formula, in, other);
   };
-  return {name, [=](const AnyImage& in) { return apply(in, Dilate{2, 1}(in)); }, oracle, error, gain};
+  return {name, [=](const AnyImage& in) { return apply(in, Dilate{2, 1}(in)); }, oracle, error,
+          gain};
 }
 
 Case Filtered(int width, int height, bool separable) {
   std::vector<float> weights(separable ? width + height : width * height);
-  for (int index = 0; float& weight : weights) weight = std::sin(static_cast<float>(++index)) / (separable ? 2 : static_cast<float>(width));
+  for (int index = 0; float& weight : weights)
+    weight = std::sin(static_cast<float>(++index)) / (separable ? 2 : static_cast<float>(width));
   const std::vector<double> exact(weights.begin(), weights.end());
   const auto apply = [=](const AnyImage& in) {
     const std::span all(weights);
-    return separable ? SeparableFilter{all.first(width), all.last(height)}(in) : Filter2d{all, width}(in);
+    return separable ? SeparableFilter{all.first(width), all.last(height)}(in)
+                     : Filter2d{all, width}(in);
   };
-  const reference::Stamp stamp = separable ? reference::Outer({exact.begin(), exact.begin() + width}, {exact.begin() + width, exact.end()})
-                                           : reference::Stamp{width, exact};
-  return {absl::StrCat(separable ? "separable_" : "filter2d_", width, "x", height), apply, Linear(stamp), 0.55, 8};
+  const reference::Stamp stamp = separable
+                                     ? reference::Outer({exact.begin(), exact.begin() + width},
+                                                        {exact.begin() + width, exact.end()})
+                                     : reference::Stamp{width, exact};
+  return {absl::StrCat(separable ? "separable_" : "filter2d_", width, "x", height), apply,
+          Linear(stamp), 0.55, 8};
 }
 
 Case Resized(const std::string& name, Interpolation how, int64_t times, int64_t over) {
@@ -101,7 +115,8 @@ Case Warped(const std::string& name, Interpolation how) {
 
 void Unsharp(const Exact& in, const Border& border, Exact& out) {
   Gaussian(5, 5, 0)(in, border, out);
-  reference::ByFormula(out, [](double v, double blurred) { return v + 1.5 * (v - blurred); }, in, out);
+  reference::ByFormula(
+      out, [](double v, double blurred) { return v + 1.5 * (v - blurred); }, in, out);
 }
 
 std::vector<Case> Cases() {
@@ -130,34 +145,61 @@ std::vector<Case> Cases() {
       {"pyramid_up", PyramidUp{}, reference::PyramidUp<Exact, Exact&>},
       {"unsharp", UnsharpMask{1.5}, Unsharp, 1.25, 4, common},
       {"binary", Threshold{99.5, 200}, Formula([](double v) { return v > 99.5 ? 200.0 : 0; })},
-      {"binary_below_all", Threshold{-4e4, 9}, Formula([](double v) { return v > -4e4 ? 9.0 : 0; }), 0.5, 1, {kU8, kS16}},
-      {"inverted", Threshold{99, 200, kBinaryInverted}, Formula([](double v) { return v > 99 ? 0 : 200.0; }), 0.5, 1, common},
-      {"truncate", Threshold{99, 0, kTruncate}, Formula([](double v) { return std::min(v, 99.0); })},
+      {"binary_below_all",
+       Threshold{-4e4, 9},
+       Formula([](double v) { return v > -4e4 ? 9.0 : 0; }),
+       0.5,
+       1,
+       {kU8, kS16}},
+      {"inverted", Threshold{99, 200, kBinaryInverted},
+       Formula([](double v) { return v > 99 ? 0 : 200.0; }), 0.5, 1, common},
+      {"truncate", Threshold{99, 0, kTruncate},
+       Formula([](double v) { return std::min(v, 99.0); })},
       {"to_zero", Threshold{99, 0, kToZero}, Formula([](double v) { return v > 99 ? v : 0; })},
-      {"to_zero_inverted", Threshold{99, 0, kToZeroInverted}, Formula([](double v) { return v > 99 ? 0 : v; }), 0.5, 1, common},
+      {"to_zero_inverted", Threshold{99, 0, kToZeroInverted},
+       Formula([](double v) { return v > 99 ? 0 : v; }), 0.5, 1, common},
       {"to_s8", Convert<int8_t>{0.75f, -90}, Formula([](double v) { return 0.75 * v - 90; }), 0.51},
       {"to_f32", Convert<float>{0.5f, 1}, Formula([](double v) { return 0.5 * v + 1; })},
       Binary("add", Add{}, [](double a, double b) { return a + b; }),
       Binary("subtract", Subtract{}, [](double a, double b) { return a - b; }),
-      Binary("difference", AbsoluteDifference{}, [](double a, double b) { return std::abs(a - b); }),
-      Binary("multiply", Multiply{1.0f / 256}, [](double a, double b) { return a * b / 256; }, 0.51),
-      Binary("length", Magnitude{}, [](double a, double b) { return std::hypot(a, b); }, 0.51),
-      Binary("blocks", Magnitude{Norm::kL1}, [](double a, double b) { return std::abs(a) + std::abs(b); }),
-      Filtered(3, 3, false), Filtered(5, 5, false), Filtered(6, 9, false), Filtered(3, 7, true), Filtered(12, 2, true),
-      Resized("nearest", kNearest, 7, 3), Resized("nearest", kNearest, 3, 11),
-      Resized("bilinear", kBilinear, 7, 3), Resized("bilinear", kBilinear, 3, 4), Resized("bilinear", kBilinear, 2, 13),
-      Resized("area", kArea, 1, 2), Resized("area", kArea, 3, 11), Resized("area", kArea, 5, 3),
-      Warped("warp_nearest", kNearest), Warped("warp_bilinear", kBilinear)};
+      Binary("difference", AbsoluteDifference{},
+             [](double a, double b) { return std::abs(a - b); }),
+      Binary(
+          "multiply", Multiply{1.0f / 256}, [](double a, double b) { return a * b / 256; }, 0.51),
+      Binary(
+          "length", Magnitude{}, [](double a, double b) { return std::hypot(a, b); }, 0.51),
+      Binary("blocks", Magnitude{Norm::kL1},
+             [](double a, double b) { return std::abs(a) + std::abs(b); }),
+      Filtered(3, 3, false),
+      Filtered(5, 5, false),
+      Filtered(6, 9, false),
+      Filtered(3, 7, true),
+      Filtered(12, 2, true),
+      Resized("nearest", kNearest, 7, 3),
+      Resized("nearest", kNearest, 3, 11),
+      Resized("bilinear", kBilinear, 7, 3),
+      Resized("bilinear", kBilinear, 3, 4),
+      Resized("bilinear", kBilinear, 2, 13),
+      Resized("area", kArea, 1, 2),
+      Resized("area", kArea, 3, 11),
+      Resized("area", kArea, 5, 3),
+      Warped("warp_nearest", kNearest),
+      Warped("warp_bilinear", kBilinear)};
   for (Case& each : cases) {
     if (each.name == "length" || each.name == "blocks") each.types = {kS16, kF32};
   }
 
-  for (const auto& [width, height] : {std::pair{3, 3}, {5, 5}, {2, 7}, {15, 17}, {70, 5}, {1, 259}}) {
+  for (const auto& [width, height] :
+       {std::pair{3, 3}, {5, 5}, {2, 7}, {15, 17}, {70, 5}, {1, 259}}) {
     const std::string size = absl::StrCat("_", width, "x", height);
     const std::vector<DataType> types = width == 3 || width == 15 ? Case{}.types : common;
-    cases.push_back({"box" + size, BoxBlur{width, height}, Linear(reference::BoxStamp(width, height)), 0.51, 1, types});
-    cases.push_back({"erode" + size, Erode{width, height}, Ranked(kLeast, width, height), 0, 0, types});
-    if (width < 70) cases.push_back({"dilate" + size, Dilate{width, height}, Ranked(kGreatest, width, height), 0, 0, types});
+    cases.push_back({"box" + size, BoxBlur{width, height},
+                     Linear(reference::BoxStamp(width, height)), 0.51, 1, types});
+    cases.push_back(
+        {"erode" + size, Erode{width, height}, Ranked(kLeast, width, height), 0, 0, types});
+    if (width < 70)
+      cases.push_back(
+          {"dilate" + size, Dilate{width, height}, Ranked(kGreatest, width, height), 0, 0, types});
   }
   for (const int size : {3, 5, 7, 11}) {
     cases.push_back({absl::StrCat("median_", size), Median{size}, Ranked(kMedian, size, size), 0, 0,
@@ -181,7 +223,8 @@ TEST_P(Operator, MatchesItsOracle) {
   for (const DataType type : tested.types) {
     const auto [low, high] = RangeOf(type);
     for (const FeatureShape size : {FeatureShape{1, 1}, {3, 2, 5}, {38, 12}, {11, 9, 3}}) {
-      for (const Border& border : {Border::Constant(40), Border::Replicate(), Border::Reflect(), Border::Reflect101(), Border::Wrap()}) {
+      for (const Border& border : {Border::Constant(40), Border::Replicate(), Border::Reflect(),
+                                   Border::Reflect101(), Border::Wrap()}) {
         // Noise, only the extremes, or saturated throughout.
         const uint32_t pattern = random() % 4;
         Exact exact = *Exact::CreateImage(size);
@@ -193,25 +236,25 @@ TEST_P(Operator, MatchesItsOracle) {
         ASSERT_OK(Copy(AnyView(exact), in.view()));
         ASSERT_OK(Copy(in.view(), AnyView(exact)));
 
-        kernel::Graph graph;
-        graph.Reset(border, size, false);
-        const AnyImage result = tested.apply(AnyImage(&graph, graph.AddInput(type, exact.view().geometry())));
-        ASSERT_OK(graph.status());
-        Exact expected = *Exact::CreateImage(result.size());
-        Exact actual = *Exact::CreateImage(result.size());
-        AnyTensor out = *AnyTensor::Create(*TensorInfo::Create(expected.shape(), result.type(), expected.layout()));
+        ASSERT_OK_AND_ASSIGN(const ImageInfo result, ResultOf(tested.apply, in));
+        Exact expected = *Exact::CreateImage(result.size);
+        Exact actual = *Exact::CreateImage(result.size);
+        AnyTensor out = *AnyTensor::Create(
+            *TensorInfo::Create(expected.shape(), result.type, expected.layout()));
         ASSERT_OK(weft::Run(tested.apply, in, out, border));
         ASSERT_OK(Copy(out.view(), AnyView(actual)));
 
         tested.oracle(exact, border, expected);
         double tolerance = 4e-7 * high * tested.gain;
-        if (result.type() != kF32) {
-          const auto [least, most] = RangeOf(result.type());
-          reference::ByFormula(expected, [&](double v) { return std::clamp(v, least, most); }, expected);
+        if (result.type != kF32) {
+          const auto [least, most] = RangeOf(result.type);
+          reference::ByFormula(
+              expected, [&](double v) { return std::clamp(v, least, most); }, expected);
           // 16-bit images go through floats.
           tolerance = tested.integer_error + (SizeOf(type) == 2 ? tolerance : 1e-9);
         }
-        ASSERT_OK(Compare(actual, expected, {.absolute = tolerance})) << type << " " << size << " " << border;
+        ASSERT_OK(Compare(actual, expected, {.absolute = tolerance}))
+            << type << " " << size << " " << border;
       }
     }
   }
@@ -225,7 +268,9 @@ TEST_P(Operator, AgreesOnEveryBackEnd) {
     options.integer_tolerance = tested.name == "length" ? 1 : 0;
     // Each class of border is a shader of its own, and only u8's are worth compiling twice.
     if (type != kU8) std::erase(options.borders, Border::Constant(7));
-    EXPECT_OK(VerifyAny([&](auto in) { return std::vector{tested.apply(in[0])}; }, {&type, 1}, options)) << type;
+    EXPECT_OK(
+        VerifyAny([&](auto in) { return std::vector{tested.apply(in[0])}; }, {&type, 1}, options))
+        << type;
   }
 }
 
