@@ -180,6 +180,9 @@ template <class T>
 absl::Status MeasureAs(Session& session, const std::string& name, Workload workload) {
   if (!session.Wants(name)) return absl::OkStatus();
   workload.quantized = Runner<T>::kQuantized;
+  // Without VNNI oneDNN adds pairs of products in 16 bits, which full-range weights saturate.
+  // Neither side's time depends on the values.
+  if (ActiveIsa() != Isa::kAvx512Vnni) workload.largest_weight = 64;
   Runner<T> runner;
   Case row{
       .name = name, .work = Populate(workload), .weft = [&] { return runner.Run(); }, .peers = {}};

@@ -44,8 +44,7 @@ struct Workload {
   std::vector<ConvBlock> blocks;
   bool planar = false;
   bool quantized = false;
-  // Without VNNI oneDNN adds pairs of products in 16 bits, and full-range weights saturate them.
-  int64_t largest_weight = 64;
+  int64_t largest_weight = 127;
   std::vector<float> input = {};  // In the workload's layout.
 };
 
