@@ -16,7 +16,9 @@ import torch
 
 GOOGLE = "google/mobilenet_v1_1.0_224"
 TIMM = "timm/mobilenetv1_100.ra4_e3600_r224_in1k"
-LAYERS = ["stem"] + [f"block{n}.{kind}" for n in range(1, 14) for kind in ("depthwise", "pointwise")]
+LAYERS = ["stem"] + [
+    f"block{n}.{kind}" for n in range(1, 14) for kind in ("depthwise", "pointwise")
+]
 
 
 class Model(NamedTuple):
@@ -35,7 +37,9 @@ def load(name: str, trained: bool) -> Model:
         else:
             net = MobileNetV1ForImageClassification(MobileNetV1Config(num_labels=1001))
         labels = [net.config.id2label[index] for index in range(net.config.num_labels)]
-        return Model(net, lambda batch: net(batch).logits, labels, net.config.tf_padding)
+        return Model(
+            net, lambda batch: net(batch).logits, labels, net.config.tf_padding
+        )
 
     import timm
 
@@ -87,7 +91,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--model", choices=[GOOGLE, TIMM], default=GOOGLE)
-    parser.add_argument("--random", action="store_true", help="download nothing: random weights")
+    parser.add_argument(
+        "--random", action="store_true", help="download nothing: random weights"
+    )
     arguments = parser.parse_args()
 
     torch.manual_seed(1)
@@ -95,7 +101,9 @@ def main() -> None:
     try:
         model = load(arguments.model, trained=not arguments.random)
     except OSError as error:
-        parser.exit(1, f"cannot fetch {arguments.model}; --random needs no download\n{error}\n")
+        parser.exit(
+            1, f"cannot fetch {arguments.model}; --random needs no download\n{error}\n"
+        )
     if arguments.random:
         enliven(model)
         model.labels.clear()

@@ -45,7 +45,7 @@ class MobileNet {
 
     // `run(input, output)` becomes the next layer.
     const auto add = [&](const std::string& name, const absl::StatusOr<FeatureShape>& output,
-                         auto run) -> absl::Status {
+                         const auto& run) -> absl::Status {
       if (!output.ok())
         return absl::InvalidArgumentError(absl::StrCat(name, ": ", output.status().message()));
       size = *output;

@@ -64,8 +64,9 @@ class Network {
 
   std::vector<float> Output() {
     const memory plain = Converted(current_, {current_.get_desc().get_dims(), Type::f32, plain_});
-    const auto* values = static_cast<const float*>(plain.get_data_handle());
-    return {values, values + plain.get_desc().get_size() / sizeof(float)};
+    std::vector<float> values(plain.get_desc().get_size() / sizeof(float));
+    std::copy_n(static_cast<const float*>(plain.get_data_handle()), values.size(), values.begin());
+    return values;
   }
 
  private:

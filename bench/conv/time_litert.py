@@ -29,7 +29,10 @@ class Graph:
     def __init__(self) -> None:
         self.graph = schema.SubGraphT(tensors=[], operators=[], inputs=[0])
         self.model = schema.ModelT(
-            version=3, operatorCodes=[], subgraphs=[self.graph], buffers=[schema.BufferT()]
+            version=3,
+            operatorCodes=[],
+            subgraphs=[self.graph],
+            buffers=[schema.BufferT()],
         )
         self.shape = [1, 224, 224, 3]
         self.last = self.tensor(self.shape)
@@ -39,19 +42,27 @@ class Graph:
         return len(self.graph.tensors) - 1
 
     def constant(self, values: np.ndarray) -> int:
-        self.model.buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
+        self.model.buffers.append(
+            schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8))
+        )
         return self.tensor(list(values.shape), len(self.model.buffers) - 1)
 
-    def add(self, code: str, options: object, stride: int, *constants: np.ndarray) -> None:
+    def add(
+        self, code: str, options: object, stride: int, *constants: np.ndarray
+    ) -> None:
         side = self.shape[1] // stride
         self.shape = [1, side, side, len(constants[-1]) if constants else self.shape[3]]
         inputs = [self.last, *map(self.constant, constants)]
         self.last = self.tensor(self.shape)
         builtin = getattr(schema.BuiltinOperator, code)
-        self.model.operatorCodes.append(schema.OperatorCodeT(builtin, builtinCode=builtin))
+        self.model.operatorCodes.append(
+            schema.OperatorCodeT(builtin, builtinCode=builtin)
+        )
         kind = getattr(schema.BuiltinOptions, type(options).__name__.removesuffix("T"))
         index = len(self.graph.operators)
-        self.graph.operators.append(schema.OperatorT(index, inputs, [self.last], kind, options))
+        self.graph.operators.append(
+            schema.OperatorT(index, inputs, [self.last], kind, options)
+        )
 
 
 def build(folder: Path) -> bytes:
@@ -59,13 +70,21 @@ def build(folder: Path) -> bytes:
     graph = Graph()
 
     def convolve(name: str, stride: int = 1) -> None:
-        weights, bias = (np.load(folder / f"{name}.{part}.npy") for part in ("weights", "bias"))
+        weights, bias = (
+            np.load(folder / f"{name}.{part}.npy") for part in ("weights", "bias")
+        )
         gate = "NONE" if name == "classifier" else "RELU6"
         common = {"strideW": stride, "strideH": stride}
         common["fusedActivationFunction"] = getattr(schema.ActivationFunctionType, gate)
         if name.endswith("depthwise"):
             options = schema.DepthwiseConv2DOptionsT(depthMultiplier=1, **common)
-            graph.add("DEPTHWISE_CONV_2D", options, stride, weights.transpose(1, 2, 3, 0), bias)
+            graph.add(
+                "DEPTHWISE_CONV_2D",
+                options,
+                stride,
+                weights.transpose(1, 2, 3, 0),
+                bias,
+            )
         else:
             weights = weights if weights.ndim == 4 else weights[:, :, None, None]
             options = schema.Conv2DOptionsT(**common)
@@ -75,7 +94,9 @@ def build(folder: Path) -> bytes:
     for number, stride in enumerate(STRIDES, start=1):
         convolve(f"block{number}.depthwise", stride)
         convolve(f"block{number}.pointwise")
-    graph.add("AVERAGE_POOL_2D", schema.Pool2DOptionsT(schema.Padding.VALID, 7, 7, 7, 7), 7)
+    graph.add(
+        "AVERAGE_POOL_2D", schema.Pool2DOptionsT(schema.Padding.VALID, 7, 7, 7, 7), 7
+    )
     convolve("classifier")
     logits = graph.last
     graph.add("SOFTMAX", schema.SoftmaxOptionsT(beta=1.0), 1)
@@ -112,9 +133,13 @@ def main() -> None:
     for _ in range(TURNS):
         theirs.append(statistics.median(litert_frame() for _ in range(FRAMES)))
         time.sleep(0.1)  # Until its threads stop spinning.
-        (frame,) = re.findall(r"whole frame.* ([\d.]+) ms", subprocess.check_output(command, text=True))
+        (frame,) = re.findall(
+            r"whole frame.* ([\d.]+) ms", subprocess.check_output(command, text=True)
+        )
         ours.append(float(frame))
-    print(f"weft {statistics.median(ours):.2f} ms, LiteRT {statistics.median(theirs):.2f} ms")
+    print(
+        f"weft {statistics.median(ours):.2f} ms, LiteRT {statistics.median(theirs):.2f} ms"
+    )
 
 
 if __name__ == "__main__":

@@ -3,13 +3,12 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-
 #include <memory>
 #include <numeric>
 #include <optional>
 #include <utility>
 
-#include "ops/conv/simd/multiply.h"
+#include "ops/conv/simd/arithmetic.h"
 #include "tensor/status_macros.h"
 
 module weft.ops.conv.chain;
@@ -89,8 +88,10 @@ std::optional<std::pair<Chain, Chain>> Chain::Halves() const {
 }
 
 int64_t Chain::ChannelStep() const {
-  if (project_)
+  if (project_) {
+    // Each thread repeats the depthwise stage, which is cheap only beside a wide projection.
     return !expand_ && output_channels_ >= 256 ? project_->channel_step() : output_channels_;
+  }
   if (multiplier_ > 1) return output_channels_;
   return std::max(depthwise_->ChannelStep(), expand_ ? expand_->channel_step() : 1);
 }
@@ -261,7 +262,6 @@ void Chain::RunBand(const Neighbourhood& input, const Tile& band, Lookahead look
     Map middle = packed(buffers.middle, MiddleChannels(), buffers.middle_pitch);
     if (depthwise_) {
       depthwise_->Run(input, middle, 0, banding.columns, buffers.stage);
-
     } else if (banding.copies_input) {
       CopyMap(band.input, middle);
     } else {

@@ -21,6 +21,7 @@ export namespace weft {
 // active when it was packed. Several threads may run one at once.
 class PackedConvolution {
  public:
+  // `spec` is what Describe gave. Pack calls both.
   static absl::StatusOr<PackedConvolution> Create(const ConvolutionSpec& spec);
 
   PackedConvolution(PackedConvolution&&) noexcept;

@@ -4,7 +4,6 @@ module;
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-
 #include <numeric>
 
 #include "ops/conv/simd/filter.h"
@@ -87,8 +86,9 @@ absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stag
 // Where in a vector's block the taps start for outputs that start on this row of a line.
 int64_t DepthwiseStage::TapsOffset(int64_t row) const {
   int64_t vectors = packing_.form() == Form::kFloat ? kBias + 1 : kScale + 1;
-  for (int64_t earlier = 0; earlier < row; ++earlier)
+  for (int64_t earlier = 0; earlier < row; ++earlier) {
     vectors += LinesRead(earlier) * course_.columns;
+  }
   return vectors * packing_.vector_bytes();
 }
 
@@ -193,8 +193,9 @@ void DepthwiseStage::RunOnFloats(const Neighbourhood& input, const Map& output, 
     const int64_t first = std::clamp<int64_t>(-input.top - top, 0, course_.rows);
     args.row_count = std::clamp(input.height - input.top - top, first, course_.rows) - first;
     args.taps_offset = TapsOffset(0) + first * course_.columns * packing_.vector_bytes();
-    for (int64_t row = 0; row < args.row_count; ++row)
+    for (int64_t row = 0; row < args.row_count; ++row) {
       buffers.rows[row] = input.Row(top + first + row);
+    }
     FilterChannels(args, output.Row(y));
   }
 }

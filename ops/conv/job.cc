@@ -33,10 +33,22 @@ Job::Job(const Chain& chain, const Sliding& sliding, const SlidingPlan& plan, co
       pads_(plan.pads),
       margin_(plan.margin),
       row_period_(sliding.dilation.y / std::gcd(sliding.stride.y, sliding.dilation.y)) {
+  // Pixel by pixel, evenly spaced rows are as good as one, and so are evenly spaced images.
+  const FeatureShape size = output.geometry().feature_shape();
+  const auto all = [&](auto holds) {
+    return holds(input) && holds(output) && (residual == nullptr || holds(*residual));
+  };
+  const auto rows_join = [](const AnyView& view) { return Map::Of(view, 0).is_line(); };
+  const auto images_join = [&](const AnyView& view) {
+    const Map first = Map::Of(view, 0);
+    return Map::Of(view, 1).data == first.At(size.width * size.height, 0);
+  };
+  const bool joins = !chain.slides() && all(rows_join);
+  const int64_t images = joins && size.batches > 1 && all(images_join) ? size.batches : 1;
+  width_ = joins ? size.width * size.height * images : size.width;
+  height_ = joins ? 1 : size.height;
+  rows_ = height_ * size.batches / images;
   Tile largest = Image(0);
-  width_ = largest.output.width;
-  height_ = largest.output.height;
-  rows_ = height_ * output.geometry().feature_shape().batches;
   Split();
   largest.output.width = CeilDivide(width_, column_parts_);
   largest.output.height = CeilDivide(std::min(height_, CeilDivide(rows_, row_parts_)), row_period_);
@@ -44,13 +56,12 @@ Job::Job(const Chain& chain, const Sliding& sliding, const SlidingPlan& plan, co
 }
 
 Tile Job::Image(int64_t batch) const {
-  const Tile image{
-      Map::Of(input_, batch, margin_), margin_.top - pads_.top, margin_.left - pads_.left,
-      residual_ != nullptr ? Map::Of(*residual_, batch) : Map{}, Map::Of(output_, batch)};
-  if (chain_.slides() || !image.input.is_line() || !image.output.is_line() ||
-      !image.residual.is_line())
-    return image;
-  return {image.input.Line(), 0, 0, image.residual.Line(), image.output.Line()};
+  const auto like_output = [&](const AnyView& view) {
+    return Map::Of(view, batch).Crop(0, 0, width_, height_);
+  };
+  return {chain_.slides() ? Map::Of(input_, batch, margin_) : like_output(input_),
+          margin_.top - pads_.top, margin_.left - pads_.left,
+          residual_ != nullptr ? like_output(*residual_) : Map{}, like_output(output_)};
 }
 
 void Job::Split() {

@@ -45,8 +45,6 @@ template <Form kForm>
 using Lane = std::conditional_t<kForm == Form::kFloat, float, int32_t>;
 template <Form kForm>
 using Sums = hn::Vec<hn::ScalableTag<Lane<kForm>>>;
-template <Form kForm>
-constexpr int64_t kOutputBytes = kForm == Form::kFloat ? 4 : 1;
 
 template <Form kForm>
 HWY_INLINE Sums<kForm> LoadLanes(const std::byte* from) {
@@ -93,19 +91,20 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
   }
 }
 
-// Hides how a value came about. The compiler would otherwise regroup integer sums, or give every
-// address a counter of its own, and so spill a tile that just fits the registers.
+// These hide how a value came about. The compiler would otherwise give every address a counter of
+// its own, or regroup integer sums, and so spill a tile that just fits the registers.
 template <class T>
-HWY_INLINE void KeepInRegister(T& value) {
-  if constexpr (sizeof(T) <= sizeof(void*)) {
-    asm("" : "+r"(value));
-  } else {
+HWY_INLINE void KeepInRegister(T*& pointer) {
+  asm("" : "+r"(pointer));
+}
+
+template <class V>
+HWY_INLINE void KeepInRegister(V& vector) {
 #if HWY_ARCH_X86
-    asm("" : "+v"(value));
+  asm("" : "+v"(vector.raw));
 #else
-    asm("" : "+w"(value));
+  asm("" : "+w"(vector.raw));
 #endif
-  }
 }
 
 // weft::Rescaler on each lane, in place.

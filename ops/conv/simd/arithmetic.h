@@ -18,6 +18,8 @@ inline constexpr int64_t kLaneBytes = 4;
 
 constexpr int64_t ValuesPerLane(Form form) { return int64_t{1} << static_cast<int>(form); }
 
+constexpr int64_t OutputBytes(Form form) { return form == Form::kFloat ? kLaneBytes : 1; }
+
 // Whether the kernels multiply 8-bit inputs as signed bytes, which the dot products decide.
 #ifdef __aarch64__
 inline constexpr bool kSignedInputs = true;

@@ -55,7 +55,7 @@ HWY_INLINE void AddRow(const std::byte* column, int64_t pitch, uint32_t present,
         if (k < 0 || k >= kTaps) continue;
         Sums<kForm>& sum = sums[x * kVectors + v];
         sum = Accumulate<kForm>(values, taps[v][k], sum);
-        KeepInRegister(sum.raw);
+        KeepInRegister(sum);
       }
     }
   }
@@ -102,7 +102,7 @@ HWY_INLINE void FilterTile(const FilterArgs& args, int64_t first, const Extent& 
       weights += (kTaps > 0 ? kTaps : args.taps) * kVectorBytes;
     }
     TileCursor<kForm, kVectors, std::byte> cursor(
-        args.output + first * args.output_pitch + channel * kOutputBytes<kForm>, args.output_pitch);
+        args.output + first * args.output_pitch + channel * OutputBytes(kForm), args.output_pitch);
     Finish<kForm, kVectors>(sums, args.epilogue, block + kScale * kVectorBytes, args.block_bytes,
                             (needs_integers[0] | needs_integers[kVectors - 1]) != 0,
                             [&](int i, auto tag, auto values) HWY_ATTR {

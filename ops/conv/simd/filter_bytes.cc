@@ -86,7 +86,7 @@ HWY_INLINE void Walk(const FilterArgs& args, const int8_t* padding, int64_t chan
             block + i % 4 * kBlockBytes + (kScale + 1 + i / 4 * kLines * 3 + tap) * kVectorBytes;
         sums[i] = Accumulate<kForm>(hn::BitCast(kI32, columns[tap % 3].lines[tap / 3][i % 4]),
                                     LoadLanes<kForm>(weights), sums[i]);
-        KeepInRegister(sums[i].raw);
+        KeepInRegister(sums[i]);
       }
     }
     Rescale<4>(sums, block + kScale * kVectorBytes, kBlockBytes, needs_integers,

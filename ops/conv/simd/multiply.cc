@@ -45,7 +45,7 @@ template <Form kForm, int kVectors, bool kPartial, int kCount>
 HWY_INLINE void AddResidual(const MultiplyArgs& args, const Panel& panel, int64_t pixel,
                             Sums<kForm> (&sums)[kCount]) {
   TileCursor<kForm, kVectors, const std::byte> cursor(
-      args.residual + pixel * args.residual_pitch + panel.channel * kOutputBytes<kForm>,
+      args.residual + pixel * args.residual_pitch + panel.channel * OutputBytes(kForm),
       args.residual_pitch);
   const auto load = [&](auto tag, int i) HWY_ATTR {
     const auto* from = cursor.At(i, tag);
@@ -80,7 +80,7 @@ HWY_INLINE void MultiplyLane(const std::byte* const* thirds, int64_t pitch, int6
       Sums<kForm>& sum = sums[row * kVectors + v];
       sum = Accumulate<kForm>(value, columns[v], sum);
     }
-    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) KeepInRegister(sums[row * kVectors + v].raw);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) KeepInRegister(sums[row * kVectors + v]);
   }
 }
 
@@ -133,7 +133,7 @@ HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_pa
     if (HWY_UNLIKELY(args.residual != nullptr))
       AddResidual<kForm, kVectors, kPartial>(args, panel, pixel, sums);
     TileCursor<kForm, kVectors, std::byte> cursor(
-        args.output + pixel * args.output_pitch + panel.channel * kOutputBytes<kForm>,
+        args.output + pixel * args.output_pitch + panel.channel * OutputBytes(kForm),
         args.output_pitch);
     Finish<kForm, kVectors>(sums, args.epilogue, panel.weights + kScale * kRowBytes, kVectorBytes,
                             panel.needs_integers, [&](int i, auto tag, auto values) HWY_ATTR {

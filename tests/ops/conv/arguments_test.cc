@@ -259,7 +259,7 @@ TEST(Memory, ASecondRunAllocatesNothing) {
 TEST(Threads, SeveralMayRunOneLayerAtOnce) {
   ASSERT_OK_AND_ASSIGN(const auto block, Pack(Separable{Filter(16, 3, {}), Mix(16, 16)}));
   std::vector<std::jthread> threads;
-  for (const float value : {1, 2, 3}) {
+  for (const float value : {1.0f, 2.0f, 3.0f}) {
     threads.emplace_back([&block, value] {
       std::vector<float> input(16 * 62 * 62, value);
       std::vector<float> output(16 * 60 * 60);

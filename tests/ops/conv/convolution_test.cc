@@ -49,8 +49,8 @@ Floats Count(int count, float first = 0) {
 }
 
 // The oracle's output, in NHWC, once every instruction set has given exactly the same.
-template <class T, ConvolutionLayer L>
-std::vector<T> Convolved(const L& layer, const View<T>& input) {
+template <class T, bool kRows, ConvolutionLayer L>
+std::vector<T> Convolved(const L& layer, const BasicView<T, kRows>& input) {
   const FeatureShape size = OutputShape(layer, input.geometry().feature_shape()).value();
   std::vector<T> expected(size.In(kNhwc).element_count());
   EXPECT_OK(reference::Convolve(layer, input, Nhwc(expected, size)));
@@ -89,7 +89,7 @@ TEST(Depthwise, OneByOneKernelWithBias) {
 
 TEST(Depthwise, MultiplierKeepsEachInputsChannelsTogether) {
   Floats taps;
-  for (const float value : {1, 2, 3, 4}) taps.insert(taps.end(), 9, value);
+  for (const float value : {1.0f, 2.0f, 3.0f, 4.0f}) taps.insert(taps.end(), 9, value);
   const Depthwise layer{.weights = {As(taps, {3, 3, 1, 4}), WeightOrder::kPyTorch},
                         .multiplier = 2,
                         .sliding = {.pads = Pads::All(1)}};
@@ -126,6 +126,13 @@ TEST(Depthwise, ReadsAParentsPixelsOnlyIfAsked) {
   };
   EXPECT_THAT(Convolved(layer, crop(Surroundings::kIsolated)), ElementsAre(2, 3, 2));
   EXPECT_THAT(Convolved(layer, crop(Surroundings::kParent)), ElementsAre(3, 3, 2));
+}
+
+TEST(Depthwise, TakesABroadcastInput) {
+  const Floats taps(9 * 40, 1);
+  Floats two = {2};
+  const StridedView<float> twos = Broadcast(Nhwc(two, {1, 1}), {40, 20, 3}).value();
+  EXPECT_THAT(Convolved(Depthwise{.weights = {As(taps, {40, 3, 3})}}, twos), Each(18));
 }
 
 TEST(Dense, PointwiseSumsChannels) {
