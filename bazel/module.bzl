@@ -30,7 +30,8 @@ def _import_flags(ctx, headers):
 def _merged_context(deps):
     return cc_common.merge_cc_infos(cc_infos = [dep[CcInfo] for dep in deps]).compilation_context
 
-def _check_compiler(toolchain):
+def _compiler_check(ctx):
+    toolchain = find_cpp_toolchain(ctx)
     name = toolchain.compiler
     usable = "clang" in name
 
@@ -46,9 +47,14 @@ def _check_compiler(toolchain):
             "Choose one with --repo_env=CC=clang-19, or build with weft's bazelw.",
         ))
 
+compiler_check = rule(
+    doc = "Fails if the compiler lacks modules. All modules share one, so that it is said only once.",
+    implementation = _compiler_check,
+    toolchains = use_cpp_toolchain(),
+)
+
 def _configure(ctx):
     toolchain = find_cpp_toolchain(ctx)
-    _check_compiler(toolchain)
     features = cc_common.configure_features(
         ctx = ctx,
         cc_toolchain = toolchain,
@@ -156,6 +162,7 @@ cc_module = rule(
         "linkopts": attr.string_list(),
         "module": attr.string(mandatory = True, doc = "The name after `export module`."),
         "srcs": attr.label_list(allow_files = [".cc", ".h"], doc = "Implementation units and their private headers."),
+        "_compiler_check": attr.label(default = ":compiler_check"),
     },
     fragments = ["cpp"],
     provides = [CcInfo],
