@@ -35,20 +35,20 @@ cc_toolchain_config(
     name = "config",
     abi_libc_version = "glibc",
     abi_version = "aarch64",
-    compile_flags = ["--config={prefix}/clang.cfg"],
+    compile_flags = ["--no-default-config", "--config={prefix}/clang.cfg"],
     compiler = "clang",
     cpu = "aarch64",
     cxx_builtin_include_directories = ["{prefix}", "{tools}/lib/clang"],
     dbg_compile_flags = ["-g"],
     host_system_name = "local",
-    link_flags = ["--config={prefix}/clang.cfg", "-Wl,--gc-sections"],
+    link_flags = ["--no-default-config", "--config={prefix}/clang.cfg", "-Wl,--gc-sections"],
     link_libs = ["-lstdc++", "-lm"],
     opt_compile_flags = ["-O2", "-DNDEBUG", "-ffunction-sections", "-fdata-sections"],
     supports_start_end_lib = True,
     target_libc = "glibc",
     target_system_name = "aarch64-linux-gnu",
     tool_paths = {{"gcc": "{tools}/bin/clang", "ld": "{tools}/bin/ld.lld"}} | {{
-        tool: "{tools}/bin/" + tool for tool in ["ar", "cpp", "nm", "objdump", "strip"]
+        tool: "{tools}/bin/" + tool for tool in ["ar", "cpp", "llvm-cov", "nm", "objcopy", "objdump", "strip"]
     }},
     toolchain_identifier = "aarch64",
 )

@@ -2,6 +2,8 @@ module;
 
 #include "iterate/hwy_targets.h"
 
+#include <sys/auxv.h>
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -28,7 +30,7 @@ constexpr IsaTraits kTraits[] = {{"SSE2", HWY_SSE2},
                                  {"AVX-512", HWY_AVX3},
                                  {"AVX-512 VNNI", HWY_AVX3_DL},
                                  {"NEON", HWY_NEON_WITHOUT_AES},
-                                 {"NEON dot", HWY_NEON_BF16}};
+                                 {"NEON dot", HWY_NEON_WITHOUT_AES}};
 
 std::vector<Isa> Detect() {
   std::vector<Isa> isas;
@@ -37,6 +39,9 @@ std::vector<Isa> Detect() {
       isas.push_back(static_cast<Isa>(index));
     }
   }
+#ifdef __aarch64__
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) == 0) std::erase(isas, Isa::kNeonDot);
+#endif
   return isas;
 }
 

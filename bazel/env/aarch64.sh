@@ -14,7 +14,7 @@ cat >../clang.cfg <<'EOF'
 -L<CFGDIR>/lib
 -Qunused-arguments
 EOF
-clang=(clang --config="$prefix/clang.cfg" -fPIC -shared)
+clang=(clang --no-default-config --config="$prefix/clang.cfg" -fPIC -shared)
 
 describe() { # NAME LIBRARY
   printf '%s\n' "includedir=$prefix/include" "Name: $1" "Description: $1" "Version: 1" \

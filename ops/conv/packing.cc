@@ -12,6 +12,8 @@ module;
 
 module weft.ops.conv.packing;
 
+import weft.iterate.isa;
+
 namespace weft::conv {
 namespace {
 
@@ -37,7 +39,8 @@ Packing::Packing(const ConvolutionStage& stage, const Machine& machine, Signs si
   const IntegerStage& integer = stage.integer;
   if (integer.weights.empty()) return;
   const auto [least, most] = std::ranges::minmax(integer.weights);
-  form_ = machine.has_quads && least >= -128 && most <= 127 ? Form::kQuads : Form::kPairs;
+  const bool has_quads = machine.has_quads && ActiveIsa() != Isa::kNeon;
+  form_ = has_quads && least >= -128 && most <= 127 ? Form::kQuads : Form::kPairs;
 
   const auto as_signed = [&](int32_t value) {
     return static_cast<int8_t>(signs.layer ? value : value - 128);

@@ -39,7 +39,7 @@ constexpr int64_t kLanes = hn::MaxLanes(kF32);
 constexpr int64_t kVectorBytes = kLanes * kLaneBytes;
 constexpr int64_t kCacheLine = 64;
 constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET <= HWY_AVX3;
-constexpr bool kHasQuads = HWY_TARGET == HWY_AVX3_DL || HWY_TARGET == HWY_NEON_BF16;
+constexpr bool kHasQuads = HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64;
 
 template <Form kForm>
 using Lane = std::conditional_t<kForm == Form::kFloat, float, int32_t>;
@@ -86,8 +86,16 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
     return sums +
            hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, inputs), hn::BitCast(kI16, weights));
   } else {
+#if HWY_ARCH_ARM_A64
+    // Compiled for every Arm core, and reached only under Isa::kNeonDot.
+    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sums.raw)
+        : "w"(inputs.raw), "w"(weights.raw));
+    return sums;
+#else
     return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(hn::ScalableTag<InputByte>(), inputs),
                                       hn::BitCast(kI8, weights), sums);
+#endif
   }
 }
 
