@@ -28,7 +28,8 @@ class Fenced {
     mapped_ = usable + 2 * page;
     pages_ = static_cast<std::byte*>(
         mmap(nullptr, mapped_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    EXPECT_EQ(mprotect(pages_ + page, usable, PROT_READ | PROT_WRITE), 0);
+    // qemu refuses a length of 0.
+    if (usable > 0) EXPECT_EQ(mprotect(pages_ + page, usable, PROT_READ | PROT_WRITE), 0);
     block_ = pages_ + page + (at_end ? usable - size : 0);
     std::ranges::copy(argument.bytes, block_);
   }
