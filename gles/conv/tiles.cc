@@ -36,7 +36,7 @@ std::string ToString(const DenseTile& tile) {
 namespace internal {
 namespace {
 
-// The figures for wide GPUs were measured on NVIDIA's H100 and H200. Those for the others follow
+// The figures for wide GPUs were measured on an NVIDIA H200. Those for the others follow
 // from the guaranteed limits, and from Mali's having no fast shared memory.
 bool IsWide(const DeviceInfo& device) {
   return !device.software && device.limits.group_invocations >= 1024 &&
@@ -98,9 +98,9 @@ DenseTile LongTile(const DenseWork& work, bool fused) {
             .chunk = ChunkOf(work, 4)};
   }
   const bool fills = work.pixels * work.output_quads / 16 >= kWideInvocations;
-  return {.pixels = fills ? 8 : 6,
+  return {.pixels = fills ? 8 : 12,
           .quads = 2,
-          .rows = 256 / group_quads,
+          .rows = (fills ? 256 : 128) / group_quads,
           .columns = group_quads / 2,
           .chunk = ChunkOf(work, fills ? 2 : 4),
           .stage_weights = true};
@@ -111,7 +111,7 @@ DenseTile LongTile(const DenseWork& work, bool fused) {
 DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, const DepthwiseWork& work) {
   if (work.stride > 1 || (IsWide(device) && work.output_quads < 8 * kWideInvocations))
     return {1, 1};
-  if (work.planar) return {1, IsWide(device) ? 4 : 2};
+  if (work.planar) return {1, 2};
   return {2, IsWide(device) ? 2 : 1};
 }
 
