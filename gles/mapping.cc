@@ -1,11 +1,9 @@
 module;
 
 #include <algorithm>
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -15,9 +13,9 @@ module;
 
 module weft.gles.mapping;
 
+import weft.gles.bus_copy;
 import weft.gles.transfer;
 import weft.iterate.copy;
-import weft.iterate.executor;
 
 namespace weft::gles {
 namespace {
@@ -70,34 +68,6 @@ struct Pieces {
   int axis = 0;
   int count = 1;
 };
-
-// With `for_bus`, plain copies go past the CPU's caches, out of which a GPU fetches at half speed.
-absl::Status CopyToMapping(const weft::AnyView& from, const weft::AnyView& to, bool for_bus) {
-  using Vector = char __attribute__((vector_size(16)));
-  constexpr int64_t kTaskBytes = 1 << 16;
-  const int size = SizeOf(to.type());
-  if (!for_bus || from.type() != to.type() || !from.geometry().IsDense(size) ||
-      !to.geometry().IsDense(size)) {
-    return weft::Copy(from, to);
-  }
-  const int64_t total = to.shape().element_count() * size;
-  const int64_t head = __builtin_align_up(to.bytes(), 64) - to.bytes();
-  const int64_t tasks = (total - head) / kTaskBytes;
-  const int64_t tail = head + tasks * kTaskBytes;
-  std::memcpy(to.bytes(), from.bytes(), head);
-  std::memcpy(to.bytes() + tail, from.bytes() + tail, total - tail);
-  ParallelFor(tasks, [&](int64_t task) {
-    const std::byte* source = from.bytes() + head + task * kTaskBytes;
-    auto* target = reinterpret_cast<Vector*>(to.bytes() + head + task * kTaskBytes);
-    for (size_t i = 0; i < kTaskBytes / sizeof(Vector); ++i) {
-      Vector bytes;
-      std::memcpy(&bytes, source + i * sizeof(bytes), sizeof(bytes));
-      __builtin_nontemporal_store(bytes, target + i);
-    }
-    std::atomic_thread_fence(std::memory_order_seq_cst);
-  });
-  return absl::OkStatus();
-}
 
 }  // namespace
 
@@ -200,7 +170,9 @@ absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
     const Pieces pieces(destination);
     for (int i = 0; i < pieces.count; ++i) {
       WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapWrite(pieces.Cut(destination, i)));
-      WEFT_RETURN_IF_ERROR(CopyToMapping(pieces.Cut(source, i), mapping.view(), pieces.count > 1));
+      const weft::AnyView piece = pieces.Cut(source, i);
+      WEFT_RETURN_IF_ERROR(pieces.count > 1 ? internal::CopyToStaging(piece, mapping.view())
+                                            : weft::Copy(piece, mapping.view()));
       WEFT_RETURN_IF_ERROR(mapping.Unmap());
     }
     return absl::OkStatus();
@@ -219,7 +191,9 @@ absl::Status Download(const AnyView& source, const weft::AnyView& destination) {
     }
     for (int i = 0; i < pieces.count; ++i) {
       WEFT_RETURN_IF_ERROR(mappings[i].Open(source.context().device().options.timeout_seconds));
-      WEFT_RETURN_IF_ERROR(weft::Copy(mappings[i].view(), pieces.Cut(destination, i)));
+      const weft::AnyView piece = pieces.Cut(destination, i);
+      WEFT_RETURN_IF_ERROR(pieces.count > 1 ? internal::CopyFromStaging(mappings[i].view(), piece)
+                                            : weft::Copy(mappings[i].view(), piece));
       WEFT_RETURN_IF_ERROR(mappings[i].Unmap());
     }
     return absl::OkStatus();
