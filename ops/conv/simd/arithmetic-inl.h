@@ -14,7 +14,9 @@
 #include "hwy/highway.h"
 #include "ops/conv/simd/arithmetic.h"
 
-// Tiles live in registers only if every loop over them is unrolled.
+// Tiles live in registers only if every loop over them is unrolled. A sanitizer can prevent that,
+// which costs only speed.
+#pragma clang diagnostic ignored "-Wpass-failed"
 #define WEFT_UNROLL _Pragma("clang loop unroll(full)")
 
 #define WEFT_ALWAYS_INLINE __attribute__((always_inline))
