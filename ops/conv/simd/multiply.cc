@@ -169,7 +169,7 @@ void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors
                    Fetcher& fetcher) {
   if (vectors == kPanelVectors) {
     // Pairs need registers for their products. Tiles of five make up a count that others do not.
-    constexpr int kPixels = kForm == Form::kPairs && !kManyRegisters ? 4 : 6;
+    constexpr int kPixels = kForm == Form::kPairs && kLanes < 16 ? 4 : 6;
     const int64_t fives = (kPixels == 4 ? args.pixels : 5 * args.pixels) % kPixels * 5;
     if (fives >= args.pixels) return MultiplyPixels<kForm, 5, kPanelVectors>(args, panel, fetcher);
     if (fives > 0) MultiplyTiles<kForm, 5, kPanelVectors>(args, panel, 0, fives, fetcher);
