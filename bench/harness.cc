@@ -26,7 +26,8 @@ double Speedup(const Row& row) { return row.peer_us / row.weft_us; }
 Session::Session(Options options) : options_(std::move(options)) {}
 
 std::vector<Size> Session::Sizes(std::vector<Size> defaults) const {
-  return options_.sizes.empty() ? std::move(defaults) : options_.sizes;
+  if (options_.sizes.empty()) return defaults;
+  return options_.sizes;
 }
 
 absl::StatusOr<Row> Session::Time(const Case& measured) {

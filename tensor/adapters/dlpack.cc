@@ -106,8 +106,8 @@ absl::StatusOr<DLManagedTensorVersioned*> ToDlpack(const AnyView& view,
                                                    std::shared_ptr<void> owner) {
   WEFT_RETURN_IF_ERROR(view.ValidateInput("view"));
   const int rank = std::max(view.shape().rank(), 1);
-  auto* const exported =
-      new Exported{.managed = {}, .shape = {}, .strides = {}, .owner = std::move(owner)};
+  auto* const exported = new Exported;
+  exported->owner = std::move(owner);
   for (int axis = 0; axis < rank; ++axis) {
     exported->shape[rank - 1 - axis] = view.shape()[axis];
     exported->strides[rank - 1 - axis] = view.geometry().strides[axis] / SizeOf(view.type());

@@ -32,7 +32,7 @@ constexpr StridedView<typename M::element_type> FromMdspan(const M& span,
   constexpr int64_t kSize = sizeof(typename M::element_type);
   Geometry geometry = Geometry::Dense({1}, kSize, layout);
   if constexpr (M::rank() > 0) {
-    for (size_t axis = 0; axis < M::rank(); ++axis) {
+    for (int axis = 0; axis < int{M::rank()}; ++axis) {
       geometry.shape.Set(axis, static_cast<int64_t>(span.extent(M::rank() - 1 - axis)));
       geometry.strides[axis] = static_cast<int64_t>(span.stride(M::rank() - 1 - axis)) * kSize;
     }
