@@ -53,6 +53,7 @@ class Chain {
   std::optional<std::pair<Chain, Chain>> Halves() const;
 
   inline bool slides() const { return depthwise_ != nullptr || is_general_; }
+  inline bool projects() const { return project_ != nullptr; }
   inline bool expands() const { return expand_ != nullptr; }
   inline int64_t output_channels() const { return output_channels_; }
   inline const Course& course() const { return course_; }

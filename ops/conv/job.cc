@@ -21,6 +21,9 @@ constexpr int64_t kLeastPixelsPerThread = 48;
 // A thread keeps its share of a smaller map, which stays in its cache from one layer to the next.
 constexpr int64_t kLeastPixelsToHandOver = 16 << 10;
 
+// Hardware prefetching stops at a page, so threads do not share one of scratch memory.
+constexpr int64_t kPageBytes = 4096;
+
 }  // namespace
 
 Job::Job(const Chain& chain, const Sliding& sliding, const SlidingPlan& plan, const AnyView& input,
@@ -53,6 +56,7 @@ Job::Job(const Chain& chain, const Sliding& sliding, const SlidingPlan& plan, co
   largest.output.width = CeilDivide(width_, column_parts_);
   largest.output.height = CeilDivide(std::min(height_, CeilDivide(rows_, row_parts_)), row_period_);
   banding_ = chain.PlanBands(largest);
+  banding_.scratch_bytes = RoundUp(banding_.scratch_bytes, kPageBytes);
 }
 
 Tile Job::Image(int64_t batch) const {
@@ -74,7 +78,12 @@ void Job::Split() {
   for (int64_t parts = 1; parts <= std::min(threads, channel_steps); ++parts) {
     if (threads % parts != 0) continue;
     channel_parts_ = parts;
-    if (!chain_.expands() && pixels >= kLeastPixelsPerThread * threads / parts) break;
+    // Threads that write parts of the same pixels fetch each other's cache lines, which only the
+    // work of a matrix makes up for.
+    const int64_t rest = threads / parts;
+    if (chain_.projects() ? pixels >= kLeastPixelsPerThread * rest
+                          : !chain_.expands() && rows_ >= rest)
+      break;
   }
   const int64_t parts = threads / channel_parts_;
   if (rows_ < 4 * parts && rows_ % parts != 0 && width_ >= (rows_ == 1 ? 6 : 16) * parts) {

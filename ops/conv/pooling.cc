@@ -18,7 +18,6 @@ import weft.reference.spec.signature;
 namespace weft {
 namespace {
 
-using conv::CeilDivide;
 using conv::Map;
 using conv::Value;
 

@@ -251,7 +251,8 @@ absl::Status Case::Check(const std::vector<std::byte>& result) const {
     const StridedView<T> oracle = Typed<T>(output, expected);
     WEFT_RETURN_IF_ERROR(Compare(Typed<T>(output, result), oracle, {allowed, allowed}).status());
     std::vector<std::byte> outside = result;
-    const StridedView<T> view = Typed<T>(output, outside);
+    const StridedView<T> view(reinterpret_cast<T*>(outside.data() + output.offset),
+                              output.geometry);
     for (int64_t index = 0; index < view.shape().element_count(); ++index) {
       const Coordinates at = view.shape().CoordinatesOf(index);
       view[at] = oracle[at];
@@ -353,7 +354,7 @@ absl::StatusOr<SoftmaxCase> RandomSoftmax(uint32_t seed) {
   const FeatureShape size{dice.Between(1, dice.Of({1, 9, 90})), dice.Between(1, 3),
                           dice.OneIn(8) ? 1001 : RandomChannels(dice), dice.Between(1, 2)};
   // The larger scales overflow exp unless the largest value is taken off first.
-  made.scale = dice.Of<float>({1, 5, 200}) / (type == DataType::kF32 ? 1 : 128);
+  made.scale = dice.Of<float>({1, 5, 200}) / (type == DataType::kF32 ? 1.0f : 128.0f);
   made.input = RandomMap(dice, type, size, layout);
   made.output = RandomMap(dice, DataType::kF32, size, layout);
   made.expected = made.output.bytes;
