@@ -44,7 +44,7 @@ TEST(Compare, PointsAtAMismatchRatherThanAtALargerErrorThatIsAllowed) {
 }
 
 TEST(Compare, NoToleranceHidesANanOrAnInfinity) {
-  const Tolerance loose{.absolute = kInfinity, .relative = 1};
+  const Tolerance loose{.absolute = std::numeric_limits<double>::infinity(), .relative = 1};
   EXPECT_OK(CompareOne(kNan, kNan));
   EXPECT_OK(CompareOne(kInfinity, double{kInfinity}));
   EXPECT_ERROR(CompareOne(kNan, 1.0f, loose), "worst error inf");
