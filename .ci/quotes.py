@@ -25,12 +25,18 @@ def main() -> int:
     for page in tracked("*.md"):
         text = page.read_text()
         is_run = f'"//docs:{page.name}"' in run_pages
-        for block in re.finditer(r"^```(cpp|c\+\+)\n(.*?)^```", text, re.M | re.S):
-            parts = [squeezed(part) for part in re.split(r"(?m)^ *// \.\.\.$", block[2])]
+        for block in re.finditer(
+            r"^```(cpp|c\+\+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL
+        ):
+            parts = [
+                squeezed(part) for part in re.split(r"(?m)^ *// \.\.\.$", block[2])
+            ]
             quoted = any(all(part in source for part in parts) for source in sources)
             if not quoted and not (is_run and block[1] == "cpp"):
                 line = text.count("\n", 0, block.start()) + 1
-                print(f"{page}:{line}: this code is neither run by a test nor in any source file")
+                print(
+                    f"{page}:{line}: this code is neither run by a test nor in any source file"
+                )
                 failures += 1
     return 1 if failures else 0
 

@@ -15,14 +15,12 @@ def compile_commands(target):
       nor any output) and `inputs` (a depset).
     """
     commands = {}
+    headers = [target[CcInfo].compilation_context.headers] if CcInfo in target else []
     for action in target.actions:
         if action.mnemonic not in ("CppCompile", "CppModuleCompile"):
             continue
         argv = action.argv
         path = argv[argv.index("-c") + 1]
-        inputs = action.inputs
-        if CcInfo in target:
-            inputs = depset(transitive = [inputs, target[CcInfo].compilation_context.headers])
         commands[path] = struct(
             source = [file for file in action.inputs.to_list() if file.path == path][0],
             compiler = argv[0],
@@ -33,6 +31,6 @@ def compile_commands(target):
                    argv[i - 1] not in _OUTPUT_FLAGS_WITH_VALUE and
                    not argv[i].startswith("-fmodule-output=")
             ],
-            inputs = inputs,
+            inputs = depset(transitive = [action.inputs] + headers),
         )
     return commands.values()
