@@ -103,8 +103,8 @@ Storage::~Storage() {
 }
 
 Device::Device(const Driver& driver, const EglBinding& egl, bool owned,
-               const ContextOptions& chosen)
-    : gl(driver), options(chosen), egl_(egl), owned_(owned), objects_(new Objects) {}
+               const ContextOptions& options)
+    : gl(driver), options(options), egl_(egl), owned_(owned), objects_(new Objects) {}
 
 absl::StatusOr<std::shared_ptr<Device>> Device::Open(const Driver& driver, const EglBinding& egl,
                                                      bool owned, const ContextOptions& options) {
@@ -212,7 +212,7 @@ absl::Status Device::RunAdopted(absl::FunctionRef<absl::Status()> body) {
   const GLint copy_read = Integer(gl, GL_COPY_READ_BUFFER_BINDING);
   const GLint copy_write = Integer(gl, GL_COPY_WRITE_BUFFER_BINDING);
 
-  const absl::Status status = RunCurrent(body);
+  absl::Status status = RunCurrent(body);
 
   // Binding the name of a buffer that has just been deleted would create it again.
   const auto live = [&](GLint name) { return name != 0 && gl.glIsBuffer(name) ? name : 0; };
@@ -336,7 +336,7 @@ absl::StatusOr<GLsync> Device::NewFence() {
 
 absl::Status Device::Finish(double seconds) {
   WEFT_ASSIGN_OR_RETURN(GLsync fence, NewFence());
-  const absl::Status status = Await(fence, seconds);
+  absl::Status status = Await(fence, seconds);
   gl.glDeleteSync(fence);
   return status;
 }

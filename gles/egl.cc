@@ -103,7 +103,7 @@ absl::StatusOr<EglBinding> CreateContext(const Driver& driver, const Route& rout
   const EGLint one_pixel[] = {EGL_WIDTH, 1, EGL_HEIGHT, 1, EGL_NONE};
   made.draw = made.read = driver.eglCreatePbufferSurface(made.display, config, one_pixel);
   if (made.draw != EGL_NO_SURFACE) return made;
-  const absl::Status failure = EglFailure("eglCreatePbufferSurface", driver.eglGetError());
+  absl::Status failure = EglFailure("eglCreatePbufferSurface", driver.eglGetError());
   DestroyContext(driver, made);
   return failure;
 }

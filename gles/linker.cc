@@ -106,7 +106,7 @@ absl::Status CheckSharedMemory(Device& device, const std::string& source) {
       "\n#undef main\nshared highp uint weft_ballast[", spare_words,
       "];\nvoid main() { atomicAdd(weft_ballast[gl_LocalInvocationIndex], 1u); weft_main(); }\n");
   const GLuint probe = device.gl.glCreateProgram();
-  const absl::Status status = Build(device, probe, ballasted);
+  absl::Status status = Build(device, probe, ballasted);
   device.gl.glDeleteProgram(probe);
   if (status.code() != absl::StatusCode::kInvalidArgument) return status;
   return absl::InvalidArgumentError(

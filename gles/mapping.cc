@@ -71,24 +71,25 @@ struct Pieces {
 
 }  // namespace
 
-absl::StatusOr<AnyMapping> AnyMapping::Begin(const AnyView& given, Access access,
+absl::StatusOr<AnyMapping> AnyMapping::Begin(const AnyView& view, Access access,
                                              std::shared_ptr<const TensorInfo> info) {
   const bool writes = access == Access::kWrite || access == Access::kReadWrite;
-  WEFT_RETURN_IF_ERROR(writes ? given.ValidateOutput("the view") : given.ValidateInput("the view"));
-  const AnyView view = access == Access::kWrite ? WithoutMargin(given) : given;
+  WEFT_RETURN_IF_ERROR(writes ? view.ValidateOutput("the view") : view.ValidateInput("the view"));
+  const AnyView mapped = access == Access::kWrite ? WithoutMargin(view) : view;
   AnyMapping mapping;
-  mapping.context_ = view.context();
-  mapping.offset_ = view.offset();
+  mapping.context_ = mapped.context();
+  mapping.offset_ = mapped.offset();
   mapping.host_ =
-      writes ? weft::AnyView(static_cast<void*>(nullptr), view.type(), view.geometry())
-             : weft::AnyView(static_cast<const void*>(nullptr), view.type(), view.geometry());
-  const ByteRange span = view.geometry().Span(SizeOf(view.type()));
-  const ByteRange range = info ? ByteRange{0, info->total_size()}
-                               : ByteRange{view.offset() + span.begin, view.offset() + span.end};
+      writes ? weft::AnyView(static_cast<void*>(nullptr), mapped.type(), mapped.geometry())
+             : weft::AnyView(static_cast<const void*>(nullptr), mapped.type(), mapped.geometry());
+  const ByteRange span = mapped.geometry().Span(SizeOf(mapped.type()));
+  const ByteRange range = info
+                              ? ByteRange{0, info->total_size()}
+                              : ByteRange{mapped.offset() + span.begin, mapped.offset() + span.end};
   mapping.info_ = std::move(info);
-  if (view.shape().empty()) return mapping;
-  WEFT_RETURN_IF_ERROR(view.context().Batch([&]() -> absl::Status {
-    WEFT_ASSIGN_OR_RETURN(mapping.transfer_, Transfer::Begin(view, range, access));
+  if (mapped.shape().empty()) return mapping;
+  WEFT_RETURN_IF_ERROR(mapped.context().Batch([&]() -> absl::Status {
+    WEFT_ASSIGN_OR_RETURN(mapping.transfer_, Transfer::Begin(mapped, range, access));
     return absl::OkStatus();
   }));
   return mapping;

@@ -162,7 +162,7 @@ bool Timer::on_gpu() const { return state_->query != 0; }
 
 absl::Status Timer::Measure(absl::FunctionRef<absl::Status()> submit) {
   state_->pending = false;
-  const absl::Status status = state_->context.Batch(
+  absl::Status status = state_->context.Batch(
       [&] { return on_gpu() ? state_->MeasureOnGpu(submit) : state_->MeasureOnHost(submit); });
   if (!status.ok()) state_->seconds = status;
   return status;

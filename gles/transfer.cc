@@ -151,7 +151,7 @@ absl::Status Transfer::Close() const {
   if (!open_) return absl::OkStatus();
   if (!staging_ && storage().readers > 0) return absl::OkStatus();
 
-  const absl::Status status = staging_ ? CloseStaged() : Unmap(storage());
+  absl::Status status = staging_ ? CloseStaged() : Unmap(storage());
   if (!status.ok() && (writes() || !staging_)) {
     storage().damage = absl::DataLossError(
         absl::StrCat("the tensor's contents are invalid until it is overwritten, because earlier ",
