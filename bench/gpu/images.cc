@@ -48,14 +48,17 @@ struct Images {
       }
     };
     WEFT_RETURN_IF_ERROR(run());
+    if (!timing) return absl::OkStatus();
     Work work{.bytes = kInputs * a.info().total_size() + out.info().total_size(),
               .tolerance = tolerance};
     WEFT_ASSIGN_OR_RETURN(work.sample, Sample(out));
+    WEFT_RETURN_IF_ERROR(session.GpuSeconds(run).status());
     return session.Time(name, work, run);
   }
 
   absl::Status TimeAll() {
     using Signed = std::conditional_t<kFloat, float, int16_t>;
+    // NPP truncates where weft rounds.
     const double rounding = kFloat ? 0.01 : 1;
     WEFT_RETURN_IF_ERROR(Time("image/gaussian3", GaussianBlur{3}, rounding));
     WEFT_RETURN_IF_ERROR(Time("image/gaussian5", GaussianBlur{5}, rounding));
@@ -73,6 +76,7 @@ struct Images {
 
   Session& session;
   Shape shape;
+  bool timing = false;
   gles::Tensor<T> a = {};
   gles::Tensor<T> b = {};
 };
@@ -90,8 +94,14 @@ absl::Status ApplyTilingFlag(const gles::Context& context) {
 absl::Status AllImages(Session& session) {
   WEFT_RETURN_IF_ERROR(ApplyTilingFlag(session.context()));
   for (const Shape& shape : {Shape{3840, 2160}, Shape{7680, 4320}}) {
-    WEFT_RETURN_IF_ERROR(Images<uint8_t>{session, shape}.TimeAll());
-    WEFT_RETURN_IF_ERROR(Images<float>{session, shape}.TimeAll());
+    Images<uint8_t> bytes{session, shape};
+    Images<float> floats{session, shape};
+    // A GPU slows its clocks while it waits for a compile, so a first pass only compiles.
+    for (const bool timing : {false, true}) {
+      bytes.timing = floats.timing = timing;
+      WEFT_RETURN_IF_ERROR(bytes.TimeAll());
+      WEFT_RETURN_IF_ERROR(floats.TimeAll());
+    }
   }
   if (!session.Wants("submit/kernel")) return absl::OkStatus();
   WEFT_ASSIGN_OR_RETURN(auto in, gles::Tensor<uint8_t>::Create(session.context(), {64, 64}));

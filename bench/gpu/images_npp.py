@@ -90,6 +90,7 @@ def rows_for(width: int, height: int, floats: bool) -> list[dict[str, object]]:
     )
     size = Pair(width, height)
     weights = {n: torch.tensor(w, device="cuda") / sum(w) for n, w in WEIGHTS.items()}
+    squares = {n: torch.outer(w, w).flatten() for n, w in weights.items()}
     rows: list[dict[str, object]] = []
 
     def time(case: str, result: Tensor, *ways: Callable[[], object]) -> None:
@@ -106,13 +107,18 @@ def rows_for(width: int, height: int, floats: bool) -> list[dict[str, object]]:
     def gaussian(n: int, target: Tensor) -> None:
         stencil(f"FilterGaussAdvancedBorder_{t}_C1R", a, target, n, weights[n])
 
+    def general_gaussian(n: int, target: Tensor) -> None:
+        name = "FilterBorder_32f_C1R" if floats else "FilterBorder32f_8u_C1R"
+        stencil(name, a, target, squares[n], Pair(n, n), Pair(n // 2, n // 2))
+
     def time_gaussian(n: int) -> None:
-        # NPP's fixed Gaussians have weights of their own, but count if they are faster.
+        # NPP's own Gaussians count if they are faster, though neither always gives these values.
         time(
             f"image/gaussian{n}",
             out,
             lambda: stencil(f"FilterGaussBorder_{t}_C1R", a, out, MASKS[n]),
             lambda: gaussian(n, out),
+            lambda: general_gaussian(n, out),
         )
 
     def time_box(n: int) -> None:
@@ -130,8 +136,8 @@ def rows_for(width: int, height: int, floats: bool) -> list[dict[str, object]]:
         else:
             stencil(f"FilterSobel{axis}Border_8u16s_C1R", source, target, MASKS[3])
 
-    def edges() -> None:
-        gaussian(5, blurred)
+    def edges(blur: Callable[[int, Tensor], None]) -> None:
+        blur(5, blurred)
         for axis, gradient in (("Vert", gx), ("Horiz", gy)):
             sobel(axis, blurred, gradient)
             npp("Abs_16s_C1IR", gradient, size)
@@ -165,7 +171,9 @@ def rows_for(width: int, height: int, floats: bool) -> list[dict[str, object]]:
         time("chain/unsharp", out, unsharp)
     else:
         time("image/add", out, lambda: npp("Add_8u_C1RSfs", a, b, out, size, 0))
-        time("chain/edges", out, edges)
+        time(
+            "chain/edges", out, lambda: edges(gaussian), lambda: edges(general_gaussian)
+        )
     return rows
 
 

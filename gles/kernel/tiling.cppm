@@ -13,7 +13,7 @@ export namespace weft::gles {
 struct Tiling {
   // One invocation computes a block: this many bytes of a row (4, 8 or 16), in this many rows.
   int block_bytes = 16;
-  int block_rows = 4;
+  int block_rows = 2;
   // The most statements in a shader whose block is more than one pixel.
   int statements = 4000;
   std::array<int, 2> group = {32, 4};
