@@ -100,7 +100,8 @@ TEST(TileTest, EveryChoiceFitsItsDevice) {
 TEST(SweepTest, Pooling) {
   for (uint32_t seed = 0; seed < Seeds(60); ++seed) {
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomPooling(seed));
-    ASSERT_OK(Check(made, [&](auto in, auto out) { return Pool(made.pooling, in, out); }))
+    ASSERT_OK(Check(
+        made, [&](const AnyView& in, const AnyView& out) { return Pool(made.pooling, in, out); }))
         << "seed " << seed << ": " << made.description;
   }
 }
@@ -108,7 +109,8 @@ TEST(SweepTest, Pooling) {
 TEST(SweepTest, Softmax) {
   for (uint32_t seed = 0; seed < Seeds(40); ++seed) {
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomSoftmax(seed));
-    ASSERT_OK(Check(made, [&](auto in, auto out) { return Softmax(in, out, made.scale); }))
+    ASSERT_OK(Check(
+        made, [&](const AnyView& in, const AnyView& out) { return Softmax(in, out, made.scale); }))
         << "seed " << seed << ": " << made.description;
   }
 }
