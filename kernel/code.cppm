@@ -71,8 +71,9 @@ union RowArgument {
   Uniform uniform;
 };
 
-// Some rows for SIMD code. A row is `count` units long, at least a vector's worth; a unit is a pixel
-// if the kernel reads or writes whole pixels, and an element otherwise. Outputs overlap no input.
+// Some rows for SIMD code. A row is `count` units long, at least a vector's worth; a unit is a
+// pixel if the kernel reads or writes whole pixels, and an element otherwise. Outputs overlap no
+// input.
 struct RowJob {
   int64_t rows;
   int64_t count;
@@ -88,19 +89,29 @@ struct RowJob {
   int32_t width;
   int32_t height;
 
-  // Only for HandWritten rows: memory that lasts from job to job, and whether the last job that used
-  // it ended on the row before this one's first.
+  // Only for HandWritten rows: memory that lasts from job to job, and whether the last job that
+  // used it ended on the row before this one's first.
   std::byte* state;
   bool resumes;
 };
 
 using RowFunction = void (*)(const RowJob&);
 
-// Replaces a kernel's SIMD form with another algorithm that gives the same result.
+struct SimdCode {
+  RowFunction rows;
+  int lanes;
+};
+
+// For registers of 16, 32 and 64 bytes.
+using SimdForms = std::array<SimdCode, 3>;
+
+// Replaces a kernel's SIMD form with another algorithm that gives the same result. See CompileRows.
 struct HandWritten {
-  RowFunction rows = nullptr;
+  const SimdForms* simd = nullptr;
   int64_t state_bytes = 0;
   int64_t state_bytes_per_unit = 0;
+
+  friend bool operator==(const HandWritten&, const HandWritten&) = default;
 };
 
 // One unit for the scalar form. Elements travel as ToBits.
@@ -112,20 +123,15 @@ struct ScalarJob {
   uint32_t* results;                   // In the order of Trace::results.
 };
 
-struct SimdCode {
-  RowFunction rows;
-  int lanes;
-};
-
 struct Code {
   std::span<const ArgumentSpec> arguments;
   std::span<const OutputSpec> outputs;
   bool takes_position;
   bool whole_pixels;
-  // For registers of 16, 32 and 64 bytes.
-  std::array<SimdCode, 3> simd;
+  SimdForms simd;
   void (*scalar)(const ScalarJob&);
-  // Traces the kernel on the first call. Its address identifies the kernel for as long as the process lives.
+  // Traces the kernel on the first call. Its address identifies the kernel for as long as the
+  // process lives.
   const Analysis& (*analysis)();
 };
 

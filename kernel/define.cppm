@@ -18,6 +18,11 @@ import weft.kernel.trace_site;
 
 namespace weft::kernel {
 
+struct Width {
+  int lane_bytes = 0;  // 0 for the default.
+  int registers = 1;
+};
+
 template <class X>
 inline constexpr bool kIsImage = false;
 template <class T>
@@ -32,12 +37,13 @@ template <class X>
 concept TableLike = KernelNumber<typename SpanOf<X>::value_type>;
 
 // What is known of a signature once its lambda's result is.
-template <class Signature, int kLaneBytes,
-          class = typename ResultTraits<decltype(Signature::Call(std::declval<ScalarSite>()))>::Outputs>
+template <class Signature, kernel::Width kWidth,
+          class =
+              typename ResultTraits<decltype(Signature::Call(std::declval<ScalarSite>()))>::Outputs>
 struct Compiled;
 
-template <class Signature, int kLaneBytes, class... Output>
-struct Compiled<Signature, kLaneBytes, std::tuple<Output...>> {
+template <class Signature, kernel::Width kWidth, class... Output>
+struct Compiled<Signature, kWidth, std::tuple<Output...>> {
   static_assert(sizeof...(Output) >= 1 && sizeof...(Output) <= kMaxOutputs,
                 "A kernel has 1 to 8 outputs.");
 
@@ -54,7 +60,7 @@ struct Compiled<Signature, kLaneBytes, std::tuple<Output...>> {
       if (argument.kind == ArgumentKind::kTaps) narrow(SizeOf(argument.type));
       if (argument.kind == ArgumentKind::kTable) narrow(1);
     }
-    return kLaneBytes != 0 ? kLaneBytes : bytes;
+    return kWidth.lane_bytes != 0 ? kWidth.lane_bytes : bytes;
   }
 
   static consteval bool WholePixels() {
@@ -68,7 +74,8 @@ struct Compiled<Signature, kLaneBytes, std::tuple<Output...>> {
       .outputs = kOutputs,
       .takes_position = Signature::kTakesPosition,
       .whole_pixels = WholePixels(),
-      .simd = SimdForms<Signature, sizeof...(Output), LaneBytes()>::kCode,
+      .simd = CompileRows<KernelRows<Signature>, LaneBytes(), kWidth.registers>(
+          std::index_sequence_for<Output...>{}),
       .scalar = RunScalar<Signature>,
       .analysis = AnalysisOf<Signature>};
 
@@ -101,14 +108,15 @@ inline Operand OperandOf(Graph& graph, const X& argument) {
 
 export namespace weft {
 
-// What a kernel can be applied to: an image; a number, which becomes a run-time parameter of its own
-// type (a double becomes a float); or an array, span or vector of numbers, which becomes a table.
+// What a kernel can be applied to: an image; a number, which becomes a run-time parameter of its
+// own type (a double becomes a float); or an array, span or vector of numbers, which becomes a
+// table.
 template <class X>
 concept KernelArgument =
     kernel::kIsImage<X> || KernelNumber<X> || std::same_as<X, double> || kernel::TableLike<X>;
 
 // What Kernel, Elementwise and Stencil return.
-template <class Lambda, int kLaneBytes, bool kPosition, auto... kAccess>
+template <class Lambda, kernel::Width kWidth, bool kPosition, auto... kAccess>
 class BasicKernel {
   static_assert(std::is_empty_v<Lambda>,
                 "A kernel's lambda cannot capture. Take the value as one more argument: it then "
@@ -135,11 +143,13 @@ class BasicKernel {
     return Apply(*canvas.graph, &canvas.size, arguments...);
   }
 
-  // Tuning: computes as many elements at once as one register holds of T. By default T is the
-  // narrowest type of its images. A wider T helps a kernel whose values spill out of registers.
-  template <KernelElement T>
+  // Tuning: computes as many elements at once as `kRegisters` registers hold of T. By default T is
+  // the narrowest type of its images. Fewer lanes help a kernel whose values spill out of
+  // registers, and more help a short Fold.
+  template <KernelElement T, int kRegisters = 1>
+    requires(kRegisters == 1 || kRegisters == 2)
   constexpr auto WithLanesOf() const {
-    return BasicKernel<Lambda, sizeof(T), kPosition, kAccess...>{};
+    return BasicKernel<Lambda, kernel::Width{sizeof(T), kRegisters}, kPosition, kAccess...>{};
   }
 
   // Replaces the SIMD form with another algorithm. The lambda still defines the result.
@@ -172,7 +182,7 @@ class BasicKernel {
   template <class... X>
   inline auto Apply(kernel::Graph& graph, const FeatureShape* size, const X&... arguments) const {
     using Signature = decltype(SignatureOf<X...>(std::index_sequence_for<X...>{}));
-    using Compiled = kernel::Compiled<Signature, kLaneBytes>;
+    using Compiled = kernel::Compiled<Signature, kWidth>;
     const std::array<kernel::Operand, sizeof...(X)> operands = {
         kernel::OperandOf(graph, arguments)...};
     return Compiled::Images(&graph, graph.AddStage(Compiled::kCode, operands, size, hand_written_));
@@ -181,8 +191,8 @@ class BasicKernel {
   kernel::HandWritten hand_written_;
 };
 
-// A kernel that reads each of its images in the way given for it: a Point, Taps or Samples. The last
-// way serves any further images. A Position may come first.
+// A kernel that reads each of its images in the way given for it: a Point, Taps or Samples. The
+// last way serves any further images. A Position may come first.
 //
 //   constexpr auto kLuma = Kernel<Point{.channels = 3}>([](auto rgb) { ... rgb[0] ... });
 //
@@ -191,9 +201,9 @@ class BasicKernel {
 template <auto kFirst, auto... kRest, class Lambda>
 constexpr auto Kernel(Lambda) {
   if constexpr (std::same_as<const decltype(kFirst), const Position>) {
-    return BasicKernel<Lambda, 0, true, kRest...>{};
+    return BasicKernel<Lambda, kernel::Width{}, true, kRest...>{};
   } else {
-    return BasicKernel<Lambda, 0, false, kFirst, kRest...>{};
+    return BasicKernel<Lambda, kernel::Width{}, false, kFirst, kRest...>{};
   }
 }
 

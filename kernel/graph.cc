@@ -19,7 +19,9 @@ namespace {
 constexpr int64_t kMaxTableBytes = int64_t{1} << 28;
 constexpr int64_t kMaxMapTerm = int64_t{1} << 30;
 
-int64_t ExtentOf(const FeatureShape& size, int axis) { return axis == 0 ? size.width : size.height; }
+int64_t ExtentOf(const FeatureShape& size, int axis) {
+  return axis == 0 ? size.width : size.height;
+}
 
 bool IsImage(const ArgumentSpec& spec) { return spec.kind <= ArgumentKind::kSamples; }
 
@@ -65,7 +67,7 @@ ImageId Graph::Fail(std::string_view message) {
   return kNoImage;
 }
 
-bool Graph::CheckSize(std::string_view what, const FeatureShape& size) {
+bool Graph::CheckLargeSize(std::string_view what, const FeatureShape& size) {
   const auto [least, most] = std::minmax({size.width, size.height, size.channels, size.batches});
   if (least >= 0 && most <= kMaxImageExtent && size.width * size.channels <= kMaxMapTerm) {
     return status_.ok();
@@ -91,7 +93,7 @@ ImageId Graph::AddInput(DataType type, const Geometry& geometry, const Rect* val
     domain = {Interval{valid->x, valid->x + valid->width - 1},
               Interval{valid->y, valid->y + valid->height - 1}};
   }
-  images_.push_back({StorageType(type), size, domain, -1, input_count_++});
+  images_.emplace_back() = {StorageType(type), size, domain, -1, input_count_++};
   return static_cast<ImageId>(images_.size()) - 1;
 }
 
@@ -110,7 +112,7 @@ Operand Graph::AddTable(const void* elements, size_t count, size_t element_size)
 
 void Graph::CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape& size,
                          bool whole_pixels, Operand& operand) {
-  const auto refuse = [&](const auto&... parts) {
+  const auto refuse = [&](const auto... parts) __attribute__((cold, noinline)) {
     Fail(absl::StrCat("argument ", index + 1, " of kernel ", stages_.size() + 1, parts...));
   };
   const ImageNode& image = images_[operand.image];
@@ -133,7 +135,8 @@ void Graph::CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape
     AxisMap& map = operand.maps[axis];
     if (map.is_shift() && map.offset == 0) continue;
     const Interval terms{0, kMaxMapTerm};
-    if (!terms.Contains({map.scale, map.scale}) || !terms.Contains({map.divisor - 1, map.divisor}) ||
+    if (!terms.Contains({map.scale, map.scale}) ||
+        !terms.Contains({map.divisor - 1, map.divisor}) ||
         !Interval{-kMaxMapTerm, kMaxMapTerm}.Contains({map.offset, map.offset}) ||
         !Interval{-2 * kMaxImageExtent, 2 * kMaxImageExtent}.Contains(map({0, map.extent}))) {
       return refuse(" is mapped by (i * ", map.scale, " + ", map.offset, ") / ", map.divisor,
@@ -197,10 +200,10 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
   }
 
   const auto first_output = static_cast<ImageId>(images_.size());
-  for (const OutputSpec& output : code.outputs) {
+  for (int32_t which = 0; const OutputSpec& output : code.outputs) {
     if (code.whole_pixels) result.channels = std::max(output.channels, 1);
-    images_.push_back({output.type, result, domain, static_cast<int32_t>(stages_.size()),
-                       static_cast<int32_t>(images_.size()) - first_output});
+    images_.emplace_back() = {output.type, result, domain, static_cast<int32_t>(stages_.size()),
+                              which++};
   }
   stages_.push_back({&code, hand_written, first_operand, first_output, cost});
   return first_output;
@@ -224,7 +227,8 @@ bool Graph::CanRunInPlace() const {
     for (size_t index = 0; const Operand& operand : operands(stage)) {
       const ArgumentKind kind = stage.code->arguments[index++].kind;
       if (kind == ArgumentKind::kSamples) return false;
-      if (kind == ArgumentKind::kTaps && !(ReadsInPlace(operand, 0) && ReadsInPlace(operand, 1))) return false;
+      if (kind == ArgumentKind::kTaps && !(ReadsInPlace(operand, 0) && ReadsInPlace(operand, 1)))
+        return false;
     }
   }
   const int32_t writer = images_[outputs_[0]].stage;

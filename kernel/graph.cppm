@@ -60,8 +60,8 @@ struct ImageNode {
   // The pixels that exist; the border lies beyond them. A parent-visible crop's domain is larger
   // than its size. An undefined border makes a result's smaller, perhaps empty.
   Box domain;
-  // The stage that computes it, or -1 for an input. `index` is its place among that stage's outputs,
-  // or among the inputs.
+  // The stage that computes it, or -1 for an input. `index` is its place among that stage's
+  // outputs, or among the inputs.
   int32_t stage;
   int32_t index;
 
@@ -70,6 +70,8 @@ struct ImageNode {
     return {Overlap(domain[0], Interval::Below(size.width)),
             Overlap(domain[1], Interval::Below(size.height))};
   }
+
+  friend bool operator==(const ImageNode&, const ImageNode&) = default;
 };
 
 // One argument of a stage. Its ArgumentSpec says which members count.
@@ -92,6 +94,12 @@ struct Stage {
   ImageId first_output;
   // About how many operations a unit takes.
   int64_t cost;
+
+  constexpr const SimdCode& simd(int isa) const {
+    return (hand_written.simd != nullptr ? *hand_written.simd : code->simd)[isa];
+  }
+
+  friend bool operator==(const Stage&, const Stage&) = default;
 };
 
 // Stages are in an order in which they can run. After the first error, building does nothing.
@@ -145,9 +153,14 @@ class Graph {
   bool CanRunInPlace() const;
 
  private:
-  bool CheckSize(std::string_view what, const FeatureShape& size);
-  void CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape& size, bool whole_pixels,
-                    Operand& operand);
+  inline bool CheckSize(std::string_view what, const FeatureShape& size) {
+    const auto bits =
+        static_cast<uint64_t>(size.width | size.height | size.channels | size.batches);
+    return (bits < 1 << 15 || CheckLargeSize(what, size)) && status_.ok();
+  }
+  bool CheckLargeSize(std::string_view what, const FeatureShape& size);
+  void CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape& size,
+                    bool whole_pixels, Operand& operand);
 
   std::vector<ImageNode> images_;
   std::vector<Stage> stages_;
@@ -186,7 +199,8 @@ absl::StatusOr<bool> CheckAliasing(const Graph& graph, std::span<const View> inp
   for (size_t index = 0; index < outputs.size(); ++index) {
     const View& output = outputs[index];
     for (size_t other = 0; other < index; ++other) {
-      if (MayOverlap(outputs[other], output)) return refuse(index, ArgumentName("output", other, 2));
+      if (MayOverlap(outputs[other], output))
+        return refuse(index, ArgumentName("output", other, 2));
     }
     for (size_t other = 0; other < inputs.size(); ++other) {
       const View& input = inputs[other];

@@ -44,9 +44,7 @@ class AnyImage {
   // The typed image. It is an error if T is not the element type.
   template <KernelElement T>
   inline Image<T> As() const {
-    if (ok() && type() != kDataTypeOf<T>) {
-      Fail(absl::StrCat("an image has type ", type(), "; expected ", kDataTypeOf<T>));
-    }
+    if (ok() && node().type != kDataTypeOf<T>) FailType(kDataTypeOf<T>);
     return Image<T>(*this);
   }
 
@@ -68,6 +66,9 @@ class AnyImage {
   inline kernel::ImageId id() const { return id_; }
 
  private:
+  [[gnu::cold]] void FailType(DataType expected) const {
+    Fail(absl::StrCat("an image has type ", type(), "; expected ", expected));
+  }
   inline const kernel::ImageNode& node() const { return graph_->images()[id_]; }
 
   kernel::Graph* graph_;
@@ -89,10 +90,12 @@ class Image : public AnyImage {
  public:
   using value_type = T;
 
-  inline Image WithBorder(const Border& border) const { return Image(AnyImage::WithBorder(border)); }
+  inline Image WithBorder(const Border& border) const {
+    return Image(AnyImage::WithBorder(border));
+  }
 
-  // A kernel given this has an output of x.extent by y.extent, and reads around the mapped position.
-  // Its taps still count this image's own pixels.
+  // A kernel given this has an output of x.extent by y.extent, and reads around the mapped
+  // position. Its taps still count this image's own pixels.
   inline MappedImage<T> Mapped(const AxisMap& x, const AxisMap& y) const { return {*this, {x, y}}; }
   inline MappedImage<T> MappedX(const AxisMap& x) const { return Mapped(x, {size().height}); }
   inline MappedImage<T> MappedY(const AxisMap& y) const { return Mapped({size().width}, y); }
@@ -100,7 +103,9 @@ class Image : public AnyImage {
   // Centred on every `x`-th column and `y`-th row, starting with the first.
   inline MappedImage<T> Strided(int64_t x, int64_t y) const {
     const auto every = [&](int64_t step, int64_t extent) {
-      if (step >= 1) return AxisMap{.extent = extent / step + (extent % step != 0), .scale = step, .fixed = true};
+      if (step >= 1)
+        return AxisMap{
+            .extent = extent / step + (extent % step != 0), .scale = step, .fixed = true};
       Fail(absl::StrCat("a stride is ", step, "; expected at least 1"));
       return AxisMap{};
     };

@@ -15,6 +15,7 @@ module;
 export module weft.kernel.simd_site;
 
 export import weft.kernel.lane_memory;
+export import weft.kernel.row_loop;
 export import weft.kernel.scalar_site;
 import weft.kernel.cast;
 
@@ -34,7 +35,8 @@ struct SimdSite {
     const auto registers = LoadPixels<T, kLanes, kChannels>(source);
     std::array<Value<T, F>, kChannels> pixel;
 #pragma unroll
-    for (int channel = 0; channel < kChannels; ++channel) pixel[channel] = {F{}, registers[channel]};
+    for (int channel = 0; channel < kChannels; ++channel)
+      pixel[channel] = {F{}, registers[channel]};
     return pixel;
   }
 
@@ -42,7 +44,8 @@ struct SimdSite {
   WEFT_INLINE auto Tap(int slot, const Offset& dx, const Offset& dy) const {
     const TapSource& source = job.arguments[slot].taps;
     const std::byte* start = source.rows[row * source.row_step + dy.rep()];
-    if (!__builtin_constant_p(dx.rep()) || dx.rep() != 0) start += source.offsets[dx.rep()];
+    const int32_t column = dx.rep();
+    if (!__builtin_constant_p(column) || column != 0) start += source.offsets[column];
     return Load<T, kChannels>(start + at * kChannels * sizeof(T));
   }
 
@@ -60,12 +63,14 @@ struct SimdSite {
       image.read(image, kLanes, lanes, lanes + kLanes, lanes + 2 * kLanes, &found);
       return {F{}, found};
     }
-    const Value<T, F> found(F{}, Gather<T>(image.origin, OffsetIn(image, column, line, channel).rep()));
+    const Value<T, F> found(F{},
+                            Gather<T>(image.origin, OffsetIn(image, column, line, channel).rep()));
     if (all_inside || image.reach != Sampler::kConstantBeyond) return found;
     return Select(inside, found, FromBits<T>(image.constant));
   }
 
-  WEFT_INLINE static Index OffsetIn(const Sampler& image, const Index& x, const Index& y, const Index& channel) {
+  WEFT_INLINE static Index OffsetIn(const Sampler& image, const Index& x, const Index& y,
+                                    const Index& channel) {
     return y * image.stride[1] + x * image.stride[0] + channel * image.channel_stride;
   }
 
@@ -76,7 +81,8 @@ struct SimdSite {
     std::array<Value<T, F>, kChannels == 0 ? 1 : kChannels> pixel;
 #pragma unroll
     for (size_t which = 0; which < pixel.size(); ++which) {
-      pixel[which] = SampleChannel<T>(*job.arguments[slot].sampler, x, y, kChannels == 0 ? OwnChannel() : Index(which));
+      pixel[which] = SampleChannel<T>(*job.arguments[slot].sampler, x, y,
+                                      kChannels == 0 ? OwnChannel() : Index(which));
     }
     return pixel;
   }
@@ -86,12 +92,16 @@ struct SimdSite {
   template <class T>
   WEFT_INLINE auto SampleSquare(int slot, const Index& x, const Index& y) const {
     const Sampler& image = *job.arguments[slot].sampler;
-    const auto inside = x >= image.first[0] && x < image.last[0] && y >= image.first[1] && y < image.last[1];
+    const auto inside =
+        x >= image.first[0] && x < image.last[0] && y >= image.first[1] && y < image.last[1];
     std::array<Value<T, F>, 4> square;
-    if (image.reach == Sampler::kNowhere || __builtin_reduce_and(inside.rep().lanes) == 0) [[unlikely]] {
-      const auto touches = x >= image.first[0] - 1 && x <= image.last[0] && y >= image.first[1] - 1 && y <= image.last[1];
+    if (image.reach == Sampler::kNowhere || __builtin_reduce_and(inside.rep().lanes) == 0)
+        [[unlikely]] {
+      const auto touches = x >= image.first[0] - 1 && x <= image.last[0] &&
+                           y >= image.first[1] - 1 && y <= image.last[1];
       const Value<T, F> constant = FromBits<T>(image.constant);
-      if (image.reach == Sampler::kConstantBeyond && __builtin_reduce_or(touches.rep().lanes) == 0) {
+      if (image.reach == Sampler::kConstantBeyond &&
+          __builtin_reduce_or(touches.rep().lanes) == 0) {
         return std::array{constant, constant, constant, constant};
       }
       std::array<Value<T, F>, 4> corners;
@@ -107,7 +117,8 @@ struct SimdSite {
     for (size_t line = 0; line < 2; ++line) {
       const std::byte* const origin = image.origin + (line == 0 ? 0 : image.stride[1]);
       if constexpr (sizeof(T) == 1) {
-        // Where a pixel is a byte or three, one load holds both and reads nothing beyond the second.
+        // Where a pixel is a byte or three, one load holds both and reads nothing beyond the
+        // second.
         if (image.stride[0] == 1) {
           const Value<uint16_t, F> pair(F{}, Gather<uint16_t>(origin, offset.rep()));
           square[2 * line] = Cast<T>(pair);
@@ -176,68 +187,18 @@ struct SimdSite {
   int64_t at;
 };
 
-template <class Signature, class Form, class Outputs>
-struct RowLoop;
-
-template <class Signature, class Form, size_t... kOutput>
-struct RowLoop<Signature, Form, std::index_sequence<kOutput...>> {
-  template <size_t>
-  using Target = std::byte* __restrict;
-
-  // As the outputs alias nothing, pointers and parameters stay in registers across the stores.
-  WEFT_INLINE static void Row(const RowJob& job, int64_t row, Target<kOutput>... targets) {
-    const int64_t last = job.count - Form::kCount;
-    int64_t next = 0;
-#pragma nounroll
-    do {
-      // The last vector overlaps the one before it, so there is no tail.
-      const SimdSite<Form> site{job, row, next < last ? next : last};
+template <class Signature>
+struct KernelRows {
+  template <class Form, size_t... kOutput>
+  WEFT_INLINE static void Row(const RowJob& job, int64_t row, std::index_sequence<kOutput...>,
+                              auto*... outputs) {
+    ForEachVector<Form::kCount>(job.count, [&](int64_t at) {
+      const SimdSite<Form> site{job, row, at};
       const auto result = Signature::Call(site);
       using Result = ResultTraits<std::remove_const_t<decltype(result)>>;
-      (site.Store(Result::template Get<kOutput>(result), targets), ...);
-      next += Form::kCount;
-    } while (next < job.count);
+      (site.Store(Result::template Get<kOutput>(result), outputs), ...);
+    });
   }
-
-  WEFT_INLINE static void Rows(const RowJob& job) {
-    for (int64_t row = 0; row < job.rows; ++row) Row(job, row, job.outputs[kOutput][row]...);
-  }
-};
-
-template <class Loop>
-[[gnu::flatten]] void RowsBaseline(const RowJob& job) {
-  Loop::Rows(job);
-}
-
-#if defined(__x86_64__)
-template <class Loop>
-[[gnu::target("avx2,fma,f16c,bmi,bmi2"), gnu::flatten]] void RowsAvx2(const RowJob& job) {
-  Loop::Rows(job);
-}
-
-template <class Loop>
-[[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,bmi,bmi2"), gnu::flatten,
-  clang::min_vector_width(512)]] void
-RowsAvx512(const RowJob& job) {
-  Loop::Rows(job);
-}
-#endif
-
-// A kernel's row loops. A vector has one register of `kLaneBytes`-byte elements.
-template <class Signature, size_t kOutputs, int kLaneBytes>
-class SimdForms {
-  template <int kBytes>
-  using Loop =
-      RowLoop<Signature, Lanes<kBytes / kLaneBytes, kBytes>, std::make_index_sequence<kOutputs>>;
-
- public:
-  static constexpr std::array<SimdCode, 3> kCode = {
-      SimdCode{RowsBaseline<Loop<16>>, 16 / kLaneBytes},
-#if defined(__x86_64__)
-      SimdCode{RowsAvx2<Loop<32>>, 32 / kLaneBytes},
-      SimdCode{RowsAvx512<Loop<64>>, 64 / kLaneBytes},
-#endif
-  };
 };
 
 }  // namespace weft::kernel

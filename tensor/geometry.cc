@@ -95,7 +95,14 @@ absl::Status Geometry::Validate(std::string_view name, int64_t element_size) con
 
 ByteRange Geometry::Span(int64_t element_size) const {
   if (shape.empty()) return {};
-  return SpanAlong(*this, element_size, [](int64_t) { return true; });
+  if (!margin.empty()) return SpanAlong(*this, element_size, [](int64_t) { return true; });
+  ByteRange span{0, element_size};
+  for (int axis = 0; axis < shape.rank(); ++axis) {
+    const int64_t reach = (shape[axis] - 1) * strides[axis];
+    span.begin += std::min<int64_t>(reach, 0);
+    span.end += std::max<int64_t>(reach, 0);
+  }
+  return span;
 }
 
 bool Geometry::HasDistinctElements(int64_t element_size) const {

@@ -94,12 +94,14 @@ void Resampling(Workload& w) {
   resize("area_half", Interpolation::kArea, cv::INTER_AREA, size / 2, blended);
   resize("area_down", Interpolation::kArea, cv::INTER_AREA, size * 3 / 10, blended);
 
+  // OpenCV rounds a position to 1/32 of a pixel, so on each axis it can be off by 1/64 of a step of
+  // 255.
   const Mat turn = cv::getRotationMatrix2D(cv::Point2f(size / 2), 20, 1.1);
   WarpAffine warp{};
   turn.reshape(1, 6).copyTo(warp.matrix);
   w.Unary(
       "warp", warp, [&](In in, Mat& out) { cv::warpAffine(in, out, turn, size); },
-      {.integers = 1, .floats = 0.3}, Border::Constant());
+      {.integers = 8, .floats = 8}, Border::Constant());
   w.Unary(
       "pyramid_down", PyramidDown{}, [](In in, Mat& out) { cv::pyrDown(in, out); }, {},
       Border::Reflect101());

@@ -15,7 +15,7 @@ module weft.kernel.cpu;
 import weft.iterate.executor;
 import weft.iterate.isa;
 import weft.iterate.scratch;
-import weft.kernel.cpu.planner;
+import weft.kernel.cpu.schedule_cache;
 import weft.kernel.cpu.worker;
 import weft.kernel.recycled;
 
@@ -48,7 +48,7 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
   if (graph.stages().size() != 1) return false;
   const Stage& stage = graph.stages()[0];
   const Code& code = *stage.code;
-  if (code.takes_position || stage.hand_written.rows != nullptr ||
+  if (code.takes_position || stage.hand_written.simd != nullptr ||
       outputs.size() != code.outputs.size() || !graph.CanRunInPlace()) {
     return false;
   }
@@ -61,8 +61,9 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
   };
   const int64_t units =
       size.width * size.height * size.batches * (code.whole_pixels ? 1 : size.channels);
-  const auto [rows, lanes] = code.simd[isa];
-  if (units < lanes || result.written() != Box{Interval::Below(size.width), Interval::Below(size.height)} ||
+  const auto [rows, lanes] = stage.simd(isa);
+  if (units < lanes ||
+      result.written() != Box{Interval::Below(size.width), Interval::Below(size.height)} ||
       !std::ranges::all_of(inputs, is_one_row) || !std::ranges::all_of(outputs, is_one_row)) {
     return false;
   }
@@ -70,8 +71,10 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
     if (output != id++) return false;
   }
 
-  const int64_t vectors = units / lanes;
-  const int64_t tasks = TaskCount(Nanoseconds(graph, stage, isa, units), vectors);
+  const bool is_tiny = units < 4096 && stage.cost < 256;
+  if (!is_tiny && ShouldStream(inputs, outputs)) return false;
+  const int64_t vectors = is_tiny ? 1 : units / lanes;
+  const int64_t tasks = is_tiny ? 1 : TaskCount(Nanoseconds(graph, stage, isa, units), vectors);
   ParallelFor(tasks, [&](int64_t task) {
     const int64_t first = task == 0 ? 0 : SplitPoint(vectors, tasks, task) * lanes;
     const int64_t end = task + 1 == tasks ? units : SplitPoint(vectors, tasks, task + 1) * lanes;
@@ -103,10 +106,12 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
 }
 
 int64_t TaskCount(const Pass& pass) {
-  const double rows = static_cast<double>(pass.rows.size()) * static_cast<double>(pass.batches * pass.planes);
+  const double rows =
+      static_cast<double>(pass.rows.size()) * static_cast<double>(pass.batches * pass.planes);
   const double nanoseconds = std::min(rows * static_cast<double>(pass.row_nanoseconds), 1e15);
   // A task that starts afresh redoes some rows, so it should have at least as many of its own.
-  return TaskCount(static_cast<int64_t>(nanoseconds), static_cast<int64_t>(rows) / (pass.warm_up + 1));
+  return TaskCount(static_cast<int64_t>(nanoseconds),
+                   static_cast<int64_t>(rows) / (pass.warm_up + 1));
 }
 
 // The head of a workspace, for whichever task takes it.
@@ -133,7 +138,8 @@ void RunPass(const Graph& graph, const Schedule& plan, const Pass& pass, int64_t
     for (int64_t row = SplitPoint(total, tasks, task); row < end; row = seat->next_row) {
       const int64_t top = row % height;
       const int64_t count = std::min(height - top, end - row);
-      RunRows(graph, plan, pass, row / height, Interval{top, top + count - 1} + Interval{pass.rows.first, pass.rows.first},
+      RunRows(graph, plan, pass, row / height,
+              Interval{top, top + count - 1} + Interval{pass.rows.first, pass.rows.first},
               top != 0 && row == seat->next_row, reinterpret_cast<std::byte*>(seat + 1));
       seat->next_row = row + count;
     }
@@ -149,13 +155,15 @@ absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
   const int isa = SimdIndex(ActiveIsa());
   if (!in_place && RunAsOneRow(graph, inputs, outputs, isa)) return absl::OkStatus();
 
-  const Recycled<Planner> planner;
-  WEFT_ASSIGN_OR_RETURN(const Schedule* const plan, planner->Plan(graph, inputs, outputs, in_place, isa));
+  const Recycled<ScheduleCache> schedules;
+  WEFT_ASSIGN_OR_RETURN(const Schedule* const plan,
+                        schedules->For(graph, inputs, outputs, in_place, isa));
   int64_t seats = 1;
   for (const Pass& pass : plan->passes) seats = std::max(seats, TaskCount(pass));
   if (seats > 1) seats = std::min<int64_t>(seats, Concurrency());
-  WEFT_ASSIGN_OR_RETURN(const Scratch scratch,
-                        Scratch::Borrow(seats * (static_cast<int64_t>(sizeof(Seat)) + plan->workspace_bytes)));
+  WEFT_ASSIGN_OR_RETURN(
+      const Scratch scratch,
+      Scratch::Borrow(seats * (static_cast<int64_t>(sizeof(Seat)) + plan->workspace_bytes)));
   for (const Pass& pass : plan->passes) RunPass(graph, *plan, pass, seats, scratch.data());
   return absl::OkStatus();
 }

@@ -7,8 +7,6 @@ module;
 #include <span>
 #include <vector>
 
-#include "tensor/status_macros.h"
-
 module weft.kernel.cpu.planner;
 
 namespace weft::kernel {
@@ -38,7 +36,8 @@ bool Wraps(const Graph& graph, const Stage& stage, const Operand& operand, int a
   return operand.border.mode == BorderMode::kWrap && Overhangs(graph, stage, operand, axis);
 }
 
-// Whether the stage's rows beyond the bottom are its rows at the top, when it reads wrapped rows too.
+// Whether the stage's rows beyond the bottom are its rows at the top, when it reads wrapped rows
+// too.
 bool CanBePeriodic(const Graph& graph, const Stage& stage) {
   const Interval& rows = graph.images()[stage.first_output].domain[1];
   bool periodic = true;
@@ -58,45 +57,38 @@ int64_t Nanoseconds(const Graph& graph, const Stage& stage, int isa, int64_t uni
   }
   int64_t gathers = 0;
   ForEachRead(graph, stage, ArgumentKind::kSamples, [&](const Operand&) { ++gathers; });
-  // An operation takes about a tenth of a nanosecond for a vector, and memory about as long for 2 bytes.
-  const double each = static_cast<double>(stage.cost) / stage.code->simd[isa].lanes +
+  // An operation takes about a tenth of a nanosecond for a vector, and memory about as long for 2
+  // bytes.
+  const double each = static_cast<double>(stage.cost) / stage.simd(isa).lanes +
                       static_cast<double>(bytes) / 2 + static_cast<double>(gathers) * 10;
   return static_cast<int64_t>(std::min(each * static_cast<double>(units) / 10, 1e12));
 }
 
-int64_t Planner::ChooseStorage(const Graph& graph) {
+void ChooseStorage(const Graph& graph, std::vector<Storage>& storage) {
   const std::span<const ImageNode> images = graph.images();
-  storage_.assign(images.size(), Storage::kRing);
+  storage.assign(images.size(), Storage::kRing);
   for (size_t index = graph.stages().size(); index-- > 0;) {
     const Stage& stage = graph.stages()[index];
-    const auto outputs = std::span(storage_).subspan(stage.first_output, stage.code->outputs.size());
+    const auto outputs = std::span(storage).subspan(stage.first_output, stage.code->outputs.size());
     bool periodic = std::ranges::count(outputs, Storage::kPeriodicRing) > 0;
     if (periodic && !CanBePeriodic(graph, stage)) {
       std::ranges::replace(outputs, Storage::kPeriodicRing, Storage::kSurface);
       periodic = false;
     }
     ForEachRead(graph, stage, ArgumentKind::kSamples,
-                [&](const Operand& operand) { storage_[operand.image] = Storage::kSurface; });
+                [&](const Operand& operand) { storage[operand.image] = Storage::kSurface; });
     ForEachRead(graph, stage, ArgumentKind::kTaps, [&](const Operand& operand) {
       if (periodic || Wraps(graph, stage, operand, 1)) {
-        storage_[operand.image] = std::max(storage_[operand.image], Storage::kPeriodicRing);
+        storage[operand.image] = std::max(storage[operand.image], Storage::kPeriodicRing);
       }
     });
   }
-  int64_t total = 0;
-  for (size_t id = 0; id < images.size(); ++id) {
-    if (images[id].stage < 0) {
-      storage_[id] = Storage::kSurface;
-    } else if (storage_[id] == Storage::kSurface) {
-      const int64_t bytes = Surface::BytesFor(images[id]);
-      if (bytes < 0 || __builtin_add_overflow(total, bytes, &total)) return -1;
-    }
-  }
-  return total;
+  for (size_t id = 0; id < images.size() && images[id].stage < 0; ++id)
+    storage[id] = Storage::kSurface;
 }
 
-// A stencil can read a surface where it lies, except at the sides. Returns how many columns there to
-// give tiles of their own, or 0 for none.
+// A stencil can read a surface where it lies, except at the sides. Returns how many columns there
+// to give tiles of their own, or 0 for none.
 int64_t Planner::EdgeColumns(const Graph& graph, const Interval& columns) const {
   int64_t reach = 0;
   int64_t vector = 0;
@@ -110,12 +102,12 @@ int64_t Planner::EdgeColumns(const Graph& graph, const Interval& columns) const 
       const bool in_memory = storage_[operand.image] == Storage::kSurface;
       possible &= operand.maps[0].is_shift() && (in_memory || !Wraps(graph, stage, operand, 0));
       if (in_memory && Overhangs(graph, stage, operand, 0)) {
-        copied += columns.size() * schedule_.surfaces[operand.image].x;
+        copied += columns.size() * schedule_->surfaces[operand.image].x;
       }
     });
     reach += radius;
-    const int64_t lanes = stage.code->simd[schedule_.isa].lanes;
-    const bool by_pixel = stage.code->whole_pixels || schedule_.planar;
+    const int64_t lanes = stage.simd(schedule_->isa).lanes;
+    const bool by_pixel = stage.code->whole_pixels || schedule_->planar;
     const int64_t units = by_pixel ? 1 : graph.images()[stage.first_output].size.channels;
     vector = std::max(vector, (lanes + units - 1) / std::max<int64_t>(units, 1));
   }
@@ -125,11 +117,12 @@ int64_t Planner::EdgeColumns(const Graph& graph, const Interval& columns) const 
 }
 
 Tile Planner::ChooseBand(const Stretch& steps, const Interval& rows) const {
-  const Schedule& plan = schedule_;
+  const Schedule& plan = *schedule_;
   int64_t bytes = 1;
   int64_t most = kMaxBand;
   for (const Step& step : std::span(plan.steps).subspan(steps.first, steps.end - steps.first)) {
-    for (const Source& source : std::span(plan.sources).subspan(step.first_source, step.source_count)) {
+    for (const Source& source :
+         std::span(plan.sources).subspan(step.first_source, step.source_count)) {
       const AxisMap& map = source.map;
       // The rows that a reader skips are computed too, unless a band is a single row.
       if (source.place.ring != kNone && map.scale > map.divisor * source.taps.size()) most = 1;
@@ -139,14 +132,16 @@ Tile Planner::ChooseBand(const Stretch& steps, const Interval& rows) const {
       bytes += ring.columns.size() * ring.format.bytes() * map.scale / map.divisor;
     }
   }
-  const int64_t band = std::min(std::max<int64_t>(kBandBytes / bytes, 2), std::max<int64_t>(most, 1));
+  const int64_t band =
+      std::min(std::max<int64_t>(kBandBytes / bytes, 2), std::max<int64_t>(most, 1));
   return {steps, static_cast<int64_t>(std::min(std::bit_floor<uint64_t>(band),
                                                std::bit_ceil<uint64_t>(rows.size())))};
 }
 
-void Planner::LayOut(const Tile& tile, Pass& pass) {
-  Schedule& plan = schedule_;
-  const auto steps = std::span(plan.steps).subspan(tile.steps.first, tile.steps.end - tile.steps.first);
+void Planner::LayOut(const Graph& graph, const Tile& tile, Pass& pass) {
+  Schedule& plan = *schedule_;
+  const auto steps =
+      std::span(plan.steps).subspan(tile.steps.first, tile.steps.end - tile.steps.first);
   const auto sources_of = [&](const Step& step) {
     return std::span(plan.sources).subspan(step.first_source, step.source_count);
   };
@@ -169,7 +164,7 @@ void Planner::LayOut(const Tile& tile, Pass& pass) {
     if (alike) break;
   }
 
-  for (int32_t index = tile.steps.first; Step & step : steps) {
+  for (int32_t index = tile.steps.first; Step& step : steps) {
     const int64_t rows = most_rows_[index++];
     if (alike) pass.warm_up = std::max(pass.warm_up, rows - tile.band);
     int64_t pointers = rows * (kMaxOutputs + 1);
@@ -182,7 +177,8 @@ void Planner::LayOut(const Tile& tile, Pass& pass) {
       if (target.ring == kNone) continue;
       Ring& ring = plan.rings[target.ring];
       const int64_t pixel = ring.format.bytes();
-      const int64_t before = __builtin_align_up((ring.computed.first - ring.columns.first) * pixel, 64);
+      const int64_t before =
+          __builtin_align_up((ring.computed.first - ring.columns.first) * pixel, 64);
       const int64_t after = (ring.columns.last + 1 - ring.computed.first) * pixel;
       ring.pitch = before + __builtin_align_up(std::max(after, ring.least_bytes), 64);
       // Rows a multiple of 1 KiB apart would crowd into the same sets of the cache.
@@ -192,14 +188,15 @@ void Planner::LayOut(const Tile& tile, Pass& pass) {
       ring_bytes_ += ring.pitch * rows;
     }
     if (step.kind != StepKind::kKernel) continue;
-    const HandWritten& code = step.stage->hand_written;
+    const HandWritten& code = graph.stages()[step.stage].hand_written;
     step.state = ring_bytes_;
-    ring_bytes_ += __builtin_align_up(code.state_bytes + code.state_bytes_per_unit * step.units, 64);
+    ring_bytes_ +=
+        __builtin_align_up(code.state_bytes + code.state_bytes_per_unit * step.units, 64);
   }
 }
 
 void Planner::PlanPass(const Graph& graph, const Box& box, bool in_place) {
-  Schedule& plan = schedule_;
+  Schedule& plan = *schedule_;
   const FeatureShape& size = graph.images()[goals_[0].image].size;
   if (box[0].empty() || box[1].empty() || size.channels == 0 || size.batches == 0) return;
   Pass pass{.tiles = {static_cast<int32_t>(plan.tiles.size()), 0},
@@ -211,18 +208,22 @@ void Planner::PlanPass(const Graph& graph, const Box& box, bool in_place) {
 
   const auto [first, last] = box[0];
   const int64_t edge = EdgeColumns(graph, box[0]);
-  for (const Interval columns : {Interval{first + edge, last - edge}, Interval{first, first + edge - 1},
-                                 Interval{last - edge + 1, last}}) {
+  for (const Interval columns :
+       {Interval{first + edge, last - edge}, Interval{first, first + edge - 1},
+        Interval{last - edge + 1, last}}) {
     if (columns.empty()) continue;
     const Stretch steps = tiles_.Plan(graph, storage_, goals_, {columns, box[1]}, in_place, plan);
     plan.tiles.push_back(ChooseBand(steps, box[1]));
-    LayOut(plan.tiles.back(), pass);
+    LayOut(graph, plan.tiles.back(), pass);
     for (const Step& step : std::span(plan.steps).subspan(steps.first)) {
       if (step.kind != StepKind::kKernel) {
-        pass.row_nanoseconds += step.shuffle_count / 2 + step.columns.size() * step.format.bytes() / 64;
+        pass.row_nanoseconds += step.groups * step.shuffles_per_group / 2 +
+                                step.columns.size() * step.format.bytes() / 64;
       } else {
-        const int64_t height = graph.images()[step.stage->first_output].size.height;
-        pass.row_nanoseconds += Nanoseconds(graph, *step.stage, plan.isa, step.units * height) / size.height;
+        const int64_t height = graph.images()[graph.stages()[step.stage].first_output].size.height;
+        pass.row_nanoseconds +=
+            Nanoseconds(graph, graph.stages()[step.stage], plan.isa, step.units * height) /
+            size.height;
       }
     }
   }
@@ -230,36 +231,15 @@ void Planner::PlanPass(const Graph& graph, const Box& box, bool in_place) {
   plan.passes.push_back(pass);
 }
 
-absl::StatusOr<const Schedule*> Planner::Plan(const Graph& graph, std::span<const AnyView> inputs,
-                              std::span<const AnyView> outputs, bool in_place, int isa) {
-  if (const int64_t bytes = ChooseStorage(graph); bytes < 0 || bytes > whole_image_bytes_) {
-    WEFT_ASSIGN_OR_RETURN(whole_images_, AlignedBytes::Allocate(bytes));
-    whole_image_bytes_ = bytes;
-  }
-  std::byte* memory = whole_images_.data();
-  Schedule& plan = schedule_;
+void Planner::Plan(const Graph& graph, std::span<const Storage> storage, bool in_place,
+                   Schedule& plan) {
+  schedule_ = &plan;
+  storage_ = storage;
   const auto clear = [](auto&... lists) { (lists.clear(), ...); };
-  clear(plan.surfaces, plan.passes, plan.tiles, plan.steps, plan.sources, plan.rings, plan.shuffles,
-        plan.tables);
+  clear(plan.passes, plan.tiles, plan.steps, plan.sources, plan.rings, plan.shuffles, plan.tables);
   ring_bytes_ = pointer_count_ = 0;
-  plan.isa = isa;
-  plan.planar = Surface::Of(outputs[0]).x == SizeOf(outputs[0].type()) &&
-                std::ranges::none_of(graph.stages(),
-                                     [](const Stage& stage) { return stage.code->whole_pixels; });
 
   const std::span<const ImageNode> images = graph.images();
-  for (size_t id = 0; const ImageNode& image : images) {
-    Surface& surface = plan.surfaces.emplace_back();
-    if (image.stage < 0) {
-      surface = Surface::Of(inputs[image.index]);
-    } else if (storage_[id] == Storage::kSurface) {
-      surface = Surface::Over(memory, image, plan.planar);
-      memory += Surface::BytesFor(image);
-    }
-    ++id;
-  }
-  for (const AnyView& output : outputs) plan.surfaces.push_back(Surface::Of(output));
-
   for (ImageId id = 0; id < std::ssize(images); ++id) {
     if (images[id].stage < 0 || storage_[id] != Storage::kSurface) continue;
     goals_.assign(1, {id, id});
@@ -278,7 +258,8 @@ absl::StatusOr<const Schedule*> Planner::Plan(const Graph& graph, std::span<cons
     if (std::ranges::any_of(ids.first(first), joins)) continue;
     goals_.clear();
     for (size_t index = first; index < ids.size(); ++index) {
-      if (joins(ids[index])) goals_.push_back({ids[index], static_cast<int32_t>(images.size() + index)});
+      if (joins(ids[index]))
+        goals_.push_back({ids[index], static_cast<int32_t>(images.size() + index)});
     }
     PlanPass(graph, images[ids[first]].written(), in_place);
   }
@@ -287,7 +268,6 @@ absl::StatusOr<const Schedule*> Planner::Plan(const Graph& graph, std::span<cons
   plan.rings_offset = __builtin_align_up(progress_bytes, 64);
   plan.pointers_offset = plan.rings_offset + ring_bytes_ + kOverreadBytes;
   plan.workspace_bytes = __builtin_align_up(plan.pointers_offset + pointer_count_ * 8, 128);
-  return &plan;
 }
 
 }  // namespace weft::kernel

@@ -8,36 +8,34 @@ module;
 export module weft.kernel.cpu.planner;
 
 export import weft.kernel.cpu.tile_planner;
-import weft.tensor.memory;
 
 export namespace weft::kernel {
 
 // About how long `units` of a stage take on one core.
 int64_t Nanoseconds(const Graph& graph, const Stage& stage, int isa, int64_t units);
 
+// Decides how each image is kept. Few graphs have an intermediate that is whole in memory.
+void ChooseStorage(const Graph& graph, std::vector<Storage>& storage);
+
 class Planner {
  public:
-  // The result lasts until the next call.
-  absl::StatusOr<const Schedule*> Plan(const Graph& graph, std::span<const AnyView> inputs,
-                                       std::span<const AnyView> outputs, bool in_place, int isa);
+  // Makes `schedule`, whose surfaces and first members are set, do the work of `graph`.
+  void Plan(const Graph& graph, std::span<const Storage> storage, bool in_place,
+            Schedule& schedule);
 
  private:
-  // Decides which intermediates must be whole in memory, and returns their bytes, or -1 if those
-  // cannot be counted. Most graphs have none.
-  int64_t ChooseStorage(const Graph& graph);
   void PlanPass(const Graph& graph, const Box& box, bool in_place);
   int64_t EdgeColumns(const Graph& graph, const Interval& columns) const;
   Tile ChooseBand(const Stretch& steps, const Interval& rows) const;
-  void LayOut(const Tile& tile, Pass& pass);
+  void LayOut(const Graph& graph, const Tile& tile, Pass& pass);
 
-  Schedule schedule_;
+  Schedule* schedule_;
   TilePlanner tiles_;
-  std::vector<Storage> storage_;
+  std::span<const Storage> storage_;
   std::vector<Goal> goals_;
   std::vector<Progress> progress_;
   std::vector<int64_t> most_rows_;
-  AlignedBytes whole_images_;
-  int64_t whole_image_bytes_ = 0;
+
   int64_t ring_bytes_;
   int64_t pointer_count_;
 };

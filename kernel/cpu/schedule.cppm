@@ -1,9 +1,9 @@
 // How a graph runs on the CPU.
 //
-// A pass computes some images over a box, in one or more tiles of columns. A tile is a list of steps
-// joined by rings of rows. It advances a band of rows at a time: each step computes those rows that
-// the band needs and that are not yet in its ring. Borders above and below are a choice of row
-// pointer; those at the sides are extra columns in a ring.
+// A pass computes some images over a box, in one or more tiles of columns. A tile is a list of
+// steps joined by rings of rows. It advances a band of rows at a time: each step computes those
+// rows that the band needs and that are not yet in its ring. Borders above and below are a choice
+// of row pointer; those at the sides are extra columns in a ring.
 module;
 
 #include <algorithm>
@@ -29,7 +29,7 @@ inline constexpr Interval kAllRows{-(int64_t{1} << 40), int64_t{1} << 40};
 inline constexpr int64_t kMaxBand = 64;
 
 // How far a step with less than one vector of work may read beyond its columns.
-inline constexpr int64_t kOverreadBytes = int64_t{64} * kMaxPixelChannels * 4;
+inline constexpr int64_t kOverreadBytes = int64_t{128} * kMaxPixelChannels * 4;
 
 // Row r is kept in place r modulo `capacity`.
 struct Ring {
@@ -58,8 +58,8 @@ struct Source {
   Place place;
   int64_t column = 0;  // Where the step's row pointers point.
 
-  // For row r the step reads rows map(r) + taps. One with a `fan` has that many rows for each of its
-  // reader's, and reads the single row map(r / fan) + r % fan + taps.first.
+  // For row r the step reads rows map(r) + taps. One with a `fan` has that many rows for each of
+  // its reader's, and reads the single row map(r / fan) + r % fan + taps.first.
   AxisMap map = {};
   Interval taps = {};
   int64_t fan = 1;
@@ -84,6 +84,7 @@ struct Step {
   int32_t first_source = 0;
   int32_t source_count = 0;
   std::array<Place, kMaxOutputs> targets = {};
+  bool streams = false;   // A copy to a surface that bypasses the caches.
   bool is_final = false;  // It writes a surface, so it computes each band's own rows.
 
   // A copy extends its source beyond these columns.
@@ -92,9 +93,10 @@ struct Step {
   uint32_t constant = 0;
 
   int64_t first_shuffle = 0;
-  int64_t shuffle_count = 0;
+  int64_t groups = 0;
+  int64_t shuffles_per_group = 0;
 
-  const Stage* stage = nullptr;
+  int32_t stage = kNone;
   int64_t units = 0;
   int64_t positions = 0;  // In Schedule::tables: RowJob::xs, then RowJob::channels.
   int64_t state = 0;      // From Schedule::rings_offset.
@@ -130,7 +132,8 @@ struct Progress {
 struct Schedule {
   // Whether the channels of planar images run as separate planes, rather than interleaved.
   bool planar;
-  int isa;  // The index into Code::simd.
+  bool streams;  // The tensors are too large to stay in cache.
+  int isa;       // The index into Code::simd.
   // One for each image, unused unless the image is whole in memory, and then one for each output.
   std::vector<Surface> surfaces;
 
@@ -157,7 +160,8 @@ struct Schedule {
     for (int32_t index = tile.steps.first; index < tile.steps.end; ++index) {
       const Step& step = steps[index];
       const Interval rows = progress[index].needed;
-      for (const Source& source : std::span(sources).subspan(step.first_source, step.source_count)) {
+      for (const Source& source :
+           std::span(sources).subspan(step.first_source, step.source_count)) {
         if (source.place.ring == kNone) continue;
         Interval read =
             source.map(source.fan == 1 ? rows : AxisMap{0, 1, 0, source.fan}(rows)) + source.reach;

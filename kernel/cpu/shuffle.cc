@@ -1,6 +1,7 @@
 module;
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -14,41 +15,92 @@ namespace weft::kernel {
 
 static_assert(sizeof(Shuffle) == sizeof(HWY_NAMESPACE::Step));
 HWY_EXPORT(ShuffleRows);
+HWY_EXPORT(Stream);
 
-void PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes, const Interval& readable,
-                  int64_t to, std::vector<Shuffle>& shuffles) {
-  // One shuffle takes `bytes` from each of the pixels [first, end), starting `skip` bytes into them.
-  const auto add = [&](size_t first, size_t end, int64_t lowest, int64_t skip, int64_t bytes) {
-    Shuffle& shuffle = shuffles.emplace_back();
-    shuffle.from = std::min(lowest + skip, readable.last + 1 - kShuffleBytes);
-    shuffle.to = to;
-    uint8_t* order = shuffle.order.data();
-    for (size_t pixel = first; pixel < end; ++pixel) {
-      const int64_t start = sources[pixel] + skip - shuffle.from;
+namespace {
+
+struct Window {
+  int64_t from;
+  std::array<uint8_t, kWindowBytes> order;
+};
+
+// Walks through the output, half a group at a time.
+class Halves {
+ public:
+  Halves(std::span<const int64_t> sources, int64_t pixel_bytes, const Interval& readable)
+      : pixel_(sources.data()),
+        pixel_bytes_(pixel_bytes),
+        last_from_(readable.last + 1 - kWindowBytes) {}
+
+  // The windows that hold the next half's bytes.
+  std::span<const Window> Next() {
+    size_t count = 0;
+    for (int64_t filled = 0; filled < kWindowBytes;) {
+      const int64_t source = *pixel_ + taken_;
+      if (count == 0 || source < windows_[count - 1].from ||
+          source >= windows_[count - 1].from + kWindowBytes) {
+        // An enlarged pixel is read again from its start, so a window begins there if it can.
+        const int64_t start = 2 * pixel_bytes_ <= kWindowBytes ? *pixel_ : source;
+        windows_[count].from = std::min(start, last_from_);
+        windows_[count++].order.fill(0x80);
+      }
+      Window& window = windows_[count - 1];
+      const int64_t start = source - window.from;
+      const int64_t bytes =
+          std::min({pixel_bytes_ - taken_, kWindowBytes - filled, kWindowBytes - start});
 #pragma clang loop vectorize(disable) unroll(disable)
-      for (int64_t byte = 0; byte < bytes; ++byte) *order++ = start + byte;
+      for (int64_t byte = 0; byte < bytes; ++byte) window.order[filled++] = start + byte;
+      if ((taken_ += bytes) == pixel_bytes_) {
+        taken_ = 0;
+        ++pixel_;
+      }
     }
-    to += order - shuffle.order.data();
-  };
+    return {windows_.data(), count};
+  }
 
-  const size_t most = kShuffleBytes / pixel_bytes;
-  for (size_t first = 0, end = 0; first < sources.size(); first = end) {
-    int64_t lowest = sources[first];
-    int64_t highest = lowest;
-    for (end = first + 1; end < sources.size() && end - first < most; ++end) {
-      highest = std::max(highest, sources[end]);
-      if (highest + pixel_bytes - std::min(lowest, sources[end]) > kShuffleBytes) break;
-      lowest = std::min(lowest, sources[end]);
-    }
-    for (int64_t skip = 0; skip < pixel_bytes; skip += kShuffleBytes) {
-      add(first, end, lowest, skip, std::min(pixel_bytes - skip, kShuffleBytes));
+ private:
+  const int64_t* pixel_;
+  int64_t taken_ = 0;
+  int64_t pixel_bytes_;
+  int64_t last_from_;
+  std::array<Window, kWindowBytes> windows_;
+};
+
+}  // namespace
+
+int64_t PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes,
+                     const Interval& readable, std::vector<Shuffle>& shuffles) {
+  const size_t groups = sources.size() * pixel_bytes / kGroupBytes;
+  size_t per_group = 1;
+  Halves counting(sources, pixel_bytes, readable);
+  for (size_t half = 0; half < 2 * groups; ++half)
+    per_group = std::max(per_group, counting.Next().size());
+
+  Shuffle nothing{};
+  nothing.order.fill(0x80);
+  const size_t first = shuffles.size();
+  shuffles.resize(first + groups * per_group, nothing);
+  Halves halves(sources, pixel_bytes, readable);
+  for (size_t half = 0; half < 2 * groups; ++half) {
+    Shuffle* shuffle = &shuffles[first + half / 2 * per_group];
+    for (const Window& window : halves.Next()) {
+      std::ranges::copy(window.order, &shuffle->order[half % 2 * kWindowBytes]);
+      shuffle++->from[half % 2] = window.from;
     }
   }
+  return static_cast<int64_t>(per_group);
 }
 
-void ApplyShuffles(std::span<const Shuffle> shuffles, const std::byte* const* sources,
-                   std::byte* const* targets, int64_t rows) {
-  HWY_DYNAMIC_DISPATCH(ShuffleRows)(shuffles.data(), shuffles.size(), sources, targets, rows);
+void ApplyShuffles(const Shuffle* shuffles, int64_t groups, int64_t per_group,
+                   const std::byte* const* sources, std::byte* const* targets, int64_t rows) {
+  HWY_DYNAMIC_DISPATCH(ShuffleRows)(shuffles, groups, per_group, sources, targets, rows);
 }
+
+void StreamBytes(const std::byte* from, std::byte* to, int64_t count) {
+  HWY_DYNAMIC_DISPATCH(Stream)(reinterpret_cast<const uint8_t*>(from),
+                               reinterpret_cast<uint8_t*>(to), count);
+}
+
+void FinishStreaming() { hwy::FlushStream(); }
 
 }  // namespace weft::kernel

@@ -14,23 +14,27 @@ export import weft.kernel.reach;
 
 export namespace weft::kernel {
 
-inline constexpr int64_t kShuffleBytes = 16;
+inline constexpr int64_t kWindowBytes = 16;
+inline constexpr int64_t kGroupBytes = 2 * kWindowBytes;
 
-// Loads 16 bytes at `from`, permutes them, and stores 16 at `to`. The next shuffle overwrites any
-// that were not meant.
+// Each half picks bytes from the window at its `from`, or is 0 where `order` has its top bit set. A
+// group of output is a few of these or-ed together.
 struct Shuffle {
-  std::array<uint8_t, kShuffleBytes> order;
-  int64_t from;
-  int64_t to;
+  std::array<uint8_t, kGroupBytes> order;
+  std::array<int64_t, 2> from;
 };
 
-// Appends shuffles that put the pixels which start at the byte offsets `sources` side by side from
-// offset `to`. They read only within `readable`, which is at least kShuffleBytes long, and write up to
-// kShuffleBytes beyond the last pixel.
-void PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes, const Interval& readable,
-                  int64_t to, std::vector<Shuffle>& shuffles);
+// Appends the shuffles that put the pixels which start at the byte offsets `sources` side by side,
+// and returns how many each group has. The pixels fill whole groups. Every window is within
+// `readable`.
+int64_t PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes,
+                     const Interval& readable, std::vector<Shuffle>& shuffles);
 
-void ApplyShuffles(std::span<const Shuffle> shuffles, const std::byte* const* sources,
-                   std::byte* const* targets, int64_t rows);
+void ApplyShuffles(const Shuffle* shuffles, int64_t groups, int64_t per_group,
+                   const std::byte* const* sources, std::byte* const* targets, int64_t rows);
+
+// Copies bytes around the caches. Call FinishStreaming before another thread may read them.
+void StreamBytes(const std::byte* from, std::byte* to, int64_t count);
+void FinishStreaming();
 
 }  // namespace weft::kernel

@@ -4,6 +4,7 @@ module;
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -66,7 +67,6 @@ int64_t TilePlanner::AddTable(int64_t bytes) {
   schedule_->tables.resize(offset + (bytes + 7) / 8);
   return offset;
 }
-
 
 void TilePlanner::AddStep(Step step, std::span<const Source> sources) {
   step.first_source = static_cast<int32_t>(schedule_->sources.size());
@@ -154,9 +154,10 @@ Source TilePlanner::Packed(const Request& request, const Interval& rows) {
   return FromRing(ring, request.columns.first, request.map, request.taps);
 }
 
-// Each tap gets a run of pixels, one for each output column. The map repeats: `divisor` columns on, it
-// has moved by `scale`. So taps that are `scale` apart share a run, at different starts.
-Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns, const Interval& rows) {
+// Each tap gets a run of pixels, one for each output column. The map repeats: `divisor` columns on,
+// it has moved by `scale`. So taps that are `scale` apart share a run, at different starts.
+Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns,
+                             const Interval& rows) {
   const ImageNode& image = graph_->images()[operand.image];
   const AxisMap& map = operand.maps[0];
   const auto& [taps, row_taps] = operand.taps;
@@ -177,33 +178,37 @@ Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns, co
 
   // The list of pixels can follow any border but a constant, so a surface needs no copy first.
   const BorderMode mode = operand.border.mode;
-  const bool from_surface = InMemory(operand.image) && IsPacked(operand.image, operand.image) &&
-                            image.domain[0].size() * format.bytes() >= kShuffleBytes &&
-                            (mode != BorderMode::kConstant || image.domain[0].Contains(request.columns));
+  const bool from_surface =
+      InMemory(operand.image) && IsPacked(operand.image, operand.image) &&
+      image.domain[0].size() * format.bytes() >= kWindowBytes &&
+      (mode != BorderMode::kConstant || image.domain[0].Contains(request.columns));
   if (from_surface) request.columns = image.domain[0];
   Source source = from_surface ? Direct(request, own_rows) : Packed(request, own_rows);
   if (fans) source.fan = fan;
   const Interval readable =
-      Interval::Below(request.columns.size() * format.bytes() + (from_surface ? 0 : kShuffleBytes));
+      Interval::Below(request.columns.size() * format.bytes() + (from_surface ? 0 : kWindowBytes));
 
   Step step{.kind = StepKind::kShuffle,
             .columns = columns,
             .format = format,
             .first_shuffle = std::ssize(schedule_->shuffles)};
   const int64_t offsets = AddTable(taps.size() * 8);
-  int64_t bytes = 0;
+  // A run starts at a whole group, so that most loads from it are aligned.
+  const auto alignment = static_cast<size_t>(kGroupBytes / std::gcd(kGroupBytes, format.bytes()));
+  pixels_.clear();
   for (int64_t run = 0; run < runs; ++run) {
     int64_t extra = 0;
     for (int64_t tap = run; tap < taps.size(); tap += runs) {
       extra = tap / runs * map.divisor;
-      schedule_->tables[offsets + tap] = bytes + extra * format.bytes();
+      schedule_->tables[offsets + tap] = (std::ssize(pixels_) + extra) * format.bytes();
     }
-    pixels_.resize(columns.size() + extra);
+    const size_t first = pixels_.size();
+    pixels_.resize(first + columns.size() + extra);
     const int64_t whole = map.scale / map.divisor;
     const int64_t fraction = map.scale % map.divisor;
     int64_t centre = map(columns.first);
     int64_t remainder = columns.first * map.scale + map.offset - centre * map.divisor;
-    for (int64_t& pixel : pixels_) {
+    for (int64_t& pixel : std::span(pixels_).subspan(first)) {
       int64_t column = centre + taps.first + run;
       if (from_surface) Resolve(mode, image.domain[0], column);
       pixel = (std::max(column, request.columns.first) - request.columns.first) * format.bytes();
@@ -212,15 +217,16 @@ Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns, co
       centre += whole + carries;
       remainder -= carries ? map.divisor : 0;
     }
-    PlanShuffles(pixels_, format.bytes(), readable, bytes, schedule_->shuffles);
-    bytes += __builtin_align_up(std::ssize(pixels_) * format.bytes(), 32);
+    pixels_.resize(__builtin_align_up(pixels_.size(), alignment), pixels_.back());
   }
-  step.shuffle_count = std::ssize(schedule_->shuffles) - step.first_shuffle;
+  const int64_t bytes = std::ssize(pixels_) * format.bytes();
+  step.groups = bytes / kGroupBytes;
+  step.shuffles_per_group = PlanShuffles(pixels_, format.bytes(), readable, schedule_->shuffles);
 
   // The reader's pointers go to tap 0, so the ring's columns are counted from there.
   const int64_t centre = schedule_->tables[offsets - taps.first];
   for (int64_t tap = 0; tap < taps.size(); ++tap) schedule_->tables[offsets + tap] -= centre;
-  const int32_t ring = AddRing({1, 1}, Interval::Below(bytes + kShuffleBytes));
+  const int32_t ring = AddRing({1, 1}, Interval::Below(bytes));
   step.targets[0].ring = ring;
   AddStep(step, {&source, 1});
   Source shuffled = fans ? FromRing(ring, centre, {0, fan, -row_taps.first}, row_taps)
@@ -244,12 +250,20 @@ void TilePlanner::AddPositions(Step& step, int64_t units_per_pixel) {
   }
 }
 
+bool TilePlanner::Streams(const Goal& goal) const {
+  constexpr int64_t kLeastRowBytes = 1024;
+  return schedule_->streams && graph_->images()[goal.image].stage >= 0 &&
+         IsPacked(goal.surface, goal.image) &&
+         box_[0].size() * FormatOf(goal.image).bytes() >= kLeastRowBytes;
+}
+
 void TilePlanner::PlanExport(const Goal& goal) {
   const Source source = Direct({goal.image, Border::Undefined(), box_[0], {}, {}}, box_[1]);
   AddStep({.kind = StepKind::kCopy,
            .columns = box_[0],
            .format = FormatOf(goal.image),
            .targets = {Place{.surface = goal.surface}},
+           .streams = Streams(goal),
            .is_final = true},
           {&source, 1});
 }
@@ -257,20 +271,25 @@ void TilePlanner::PlanExport(const Goal& goal) {
 void TilePlanner::PlanStage(const Stage& stage) {
   const Code& code = *stage.code;
   const Interval images{stage.first_output, stage.first_output + std::ssize(code.outputs) - 1};
-  const auto is_own = [&](const Goal& goal) { return images.Contains({goal.image, goal.image}) && !InMemory(goal.image); };
+  const auto is_own = [&](const Goal& goal) {
+    return images.Contains({goal.image, goal.image}) && !InMemory(goal.image);
+  };
   const bool is_read = std::any_of(&demands_[images.first], &demands_[images.last] + 1,
                                    [](const Demand& demand) { return demand.ring != kNone; });
   if (!is_read && std::ranges::none_of(goals_, is_own)) return;
 
   const int64_t units_per_pixel = code.whole_pixels ? 1 : FormatOf(stage.first_output).channels;
-  const int64_t lanes = code.simd[schedule_->isa].lanes;
-  Step step{.kind = StepKind::kKernel, .columns = Interval::Empty(), .stage = &stage};
+  const int64_t lanes = stage.simd(schedule_->isa).lanes;
+  Step step{.kind = StepKind::kKernel,
+            .columns = Interval::Empty(),
+            .stage = static_cast<int32_t>(&stage - graph_->stages().data())};
   Interval rows = Interval::Empty();
   const bool may_write = !is_read && !in_place_ && box_[0].size() * units_per_pixel >= lanes;
   for (const Goal& goal : goals_) {
     if (!is_own(goal)) continue;
     Place& target = step.targets[goal.image - images.first];
-    if (may_write && target.surface == kNone && IsPacked(goal.surface, goal.image) &&
+    if (may_write && !Streams(goal) && target.surface == kNone &&
+        IsPacked(goal.surface, goal.image) &&
         std::ranges::count(goals_, goal.image, &Goal::image) == 1) {
       target.surface = goal.surface;
       step.is_final = true;
@@ -298,8 +317,8 @@ void TilePlanner::PlanStage(const Stage& stage) {
     ring.columns = Hull(ring.columns, step.columns);
     ring.least_bytes = step.units * ring.format.bytes() / units_per_pixel;
   }
-  if (code.takes_position || std::ranges::count(code.arguments, ArgumentKind::kSamples,
-                                                &ArgumentSpec::kind) > 0) {
+  if (code.takes_position ||
+      std::ranges::count(code.arguments, ArgumentKind::kSamples, &ArgumentSpec::kind) > 0) {
     AddPositions(step, units_per_pixel);
   }
 
@@ -318,9 +337,9 @@ void TilePlanner::PlanStage(const Stage& stage) {
     }
     const Interval& taps = operand.taps[0];
     const Interval centres = operand.maps[0](step.columns);
-    source = Packed({operand.image, operand.border, centres + taps, operand.maps[1], operand.taps[1],
-                     is_short},
-                    rows);
+    source = Packed(
+        {operand.image, operand.border, centres + taps, operand.maps[1], operand.taps[1], is_short},
+        rows);
     // Constant rows start at the first tap, and the pointers go to the centre.
     source.column = centres.first;
     source.offsets = AddTable(taps.size() * 8) - taps.first;

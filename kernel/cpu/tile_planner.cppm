@@ -26,8 +26,8 @@ enum class Storage : uint8_t {
 
 class TilePlanner {
  public:
-  // Appends to `schedule` the steps that compute `box` of the goals. With `in_place`, no kernel writes
-  // straight to a surface.
+  // Appends to `schedule` the steps that compute `box` of the goals. With `in_place`, no kernel
+  // writes straight to a surface.
   Stretch Plan(const Graph& graph, std::span<const Storage> storage, std::span<const Goal> goals,
                const Box& box, bool in_place, Schedule& schedule);
 
@@ -57,6 +57,7 @@ class TilePlanner {
   void AddStep(Step step, std::span<const Source> sources);
 
   void PlanStage(const Stage& stage);
+  bool Streams(const Goal& goal) const;
   void PlanExport(const Goal& goal);
   void AddPositions(Step& step, int64_t units_per_pixel);
 

@@ -82,11 +82,13 @@ class Worker {
       return;
     }
     const Ring& ring = plan_.rings[place.ring];
-    std::byte* const base = rings_ + ring.offset + (column - ring.computed.first) * ring.format.bytes();
+    std::byte* const base =
+        rings_ + ring.offset + (column - ring.computed.first) * ring.format.bytes();
     const int64_t pitch = ring.pitch;
     const int64_t end = ring.capacity * pitch;
     // Rows are above -2^30, and a 32-bit division is the faster.
-    int64_t at = static_cast<uint32_t>(rows.first + (1 << 30)) % static_cast<uint32_t>(ring.capacity) * pitch;
+    int64_t at = static_cast<uint32_t>(rows.first + (1 << 30)) %
+                 static_cast<uint32_t>(ring.capacity) * pitch;
     for (int64_t row = 0; row < count; ++row) {
       pointers[row] = base + at;
       at = at + pitch == end ? 0 : at + pitch;
@@ -103,7 +105,8 @@ class Worker {
       } else if (int64_t real = row; Resolve(source.mode, source.domain, real)) {
         Point(source.place, source.column, {real, real});
       } else {
-        *next_pointer_++ = const_cast<std::byte*>(Table(source.constant_row)) + source.constant_skip;
+        *next_pointer_++ =
+            const_cast<std::byte*>(Table(source.constant_row)) + source.constant_skip;
       }
     }
   }
@@ -115,7 +118,8 @@ class Worker {
       const Interval outer = AxisMap{0, 1, 0, source.fan}(rows);
       for (int64_t row = outer.first; row <= outer.last; ++row) {
         const int64_t top = source.map(row) + source.taps.first - row * source.fan;
-        PointThrough(source, Overlap(rows, {row * source.fan, (row + 1) * source.fan - 1}) + Interval{top, top});
+        PointThrough(source, Overlap(rows, {row * source.fan, (row + 1) * source.fan - 1}) +
+                                 Interval{top, top});
       }
       return {pointers, 1, offsets};
     }
@@ -154,8 +158,16 @@ class Worker {
     const TapSource taps = Open(source, rows);
     const std::byte* const* const from = source.fan > 1 ? taps.rows : taps.rows + source.taps.first;
     if (step.kind == StepKind::kShuffle) {
-      return ApplyShuffles(std::span(plan_.shuffles).subspan(step.first_shuffle, step.shuffle_count),
-                           from, Target(step.targets[0], 0, rows).pointers, rows.size());
+      return ApplyShuffles(&plan_.shuffles[step.first_shuffle], step.groups,
+                           step.shuffles_per_group, from, Target(step.targets[0], 0, rows).pointers,
+                           rows.size());
+    }
+    if (step.streams) {
+      const Rows to = Target(step.targets[0], step.columns.first, rows);
+      for (int64_t row = 0; row < rows.size(); ++row) {
+        StreamBytes(from[row], to.pointers[row], step.columns.size() * step.format.bytes());
+      }
+      return;
     }
     RunCopy(step, source, RowsAt(source.place, from, source.column), rows);
   }
@@ -186,23 +198,35 @@ class Worker {
     const auto& [columns, rows] = image.domain;
     const auto narrow = [](auto... values) { return std::array{static_cast<int32_t>(values)...}; };
     const BorderMode mode = operand.border.mode;
-    Sampler::Reach reach = mode == BorderMode::kReplicate ? Sampler::kClampedBeyond : Sampler::kInside;
-    if (mode == BorderMode::kConstant || mode == BorderMode::kUndefined) reach = Sampler::kConstantBeyond;
-    sampler = {{surface.At(0, 0, channel_, batch_), reach, surface.IsPacked(SizeOf(image.type), image.size.channels), BorderBits(operand.border, image.type), narrow(columns.first, rows.first),
+    Sampler::Reach reach =
+        mode == BorderMode::kReplicate ? Sampler::kClampedBeyond : Sampler::kInside;
+    if (mode == BorderMode::kConstant || mode == BorderMode::kUndefined)
+      reach = Sampler::kConstantBeyond;
+    sampler = {{surface.At(0, 0, channel_, batch_), reach,
+                surface.IsPacked(SizeOf(image.type), image.size.channels),
+                BorderBits(operand.border, image.type), narrow(columns.first, rows.first),
                 narrow(columns.last, rows.last), narrow(surface.x, surface.y),
                 narrow(surface.channel)[0], SurfaceSampler::Read},
-               &surface, &image, &operand.border, channel_, batch_};
-    const auto span = [](int64_t extent, int64_t stride) { return __int128{extent} * (stride < 0 ? -stride : stride); };
+               &surface,
+               &image,
+               &operand.border,
+               channel_,
+               batch_};
+    const auto span = [](int64_t extent, int64_t stride) {
+      return __int128{extent} * (stride < 0 ? -stride : stride);
+    };
     const Interval all_columns = Hull(columns, {});
     const Interval all_rows = Hull(rows, {});
     if (span(all_columns.size(), surface.x) + span(all_rows.size(), surface.y) +
-            span(plan_.planar ? 0 : image.size.channels - 1, surface.channel) > INT32_MAX || columns.empty() || rows.empty()) {
+                span(plan_.planar ? 0 : image.size.channels - 1, surface.channel) >
+            INT32_MAX ||
+        columns.empty() || rows.empty()) {
       sampler.reach = Sampler::kNowhere;
     }
   }
 
   void RunKernel(const Step& step, const Interval& rows, bool resumes) {
-    const Stage& stage = *step.stage;
+    const Stage& stage = graph_.stages()[step.stage];
     const Code& code = *stage.code;
     RowJob job;
     job.rows = rows.size();
@@ -246,7 +270,7 @@ class Worker {
       job.width = static_cast<int32_t>(image.size.width);
       job.height = static_cast<int32_t>(image.size.height);
     }
-    (stage.hand_written.rows != nullptr ? stage.hand_written.rows : code.simd[plan_.isa].rows)(job);
+    stage.simd(plan_.isa).rows(job);
 
     for (size_t output = 0; output < code.outputs.size(); ++output) {
       const Place& target = step.targets[output];
@@ -273,7 +297,8 @@ class Worker {
 void RunRows(const Graph& graph, const Schedule& schedule, const Pass& pass, int64_t plane,
              const Interval& rows, bool resumes, std::byte* workspace) {
   Worker worker(graph, schedule, pass, plane, workspace);
-  const auto tiles = std::span(schedule.tiles).subspan(pass.tiles.first, pass.tiles.end - pass.tiles.first);
+  const auto tiles =
+      std::span(schedule.tiles).subspan(pass.tiles.first, pass.tiles.end - pass.tiles.first);
   if (!resumes) {
     for (const Tile& tile : tiles) worker.Forget(tile);
   }
@@ -288,6 +313,7 @@ void RunRows(const Graph& graph, const Schedule& schedule, const Pass& pass, int
       }
     }
   }
+  if (schedule.streams) FinishStreaming();
 }
 
 }  // namespace weft::kernel

@@ -36,29 +36,31 @@ constexpr auto kUnrolled = Stencil<kWidth / 2, kHeight / 2>([](auto in, auto wei
   auto sum = in(-kWidth / 2, -kHeight / 2) * weights[0];
 #pragma unroll
   for (int tap = 1; tap < kWidth * kHeight; ++tap) {
-    sum = AddProduct<kFused>(sum, in(tap % kWidth - kWidth / 2, tap / kWidth - kHeight / 2), weights[tap]);
+    sum = AddProduct<kFused>(sum, in(tap % kWidth - kWidth / 2, tap / kWidth - kHeight / 2),
+                             weights[tap]);
   }
   return sum;
 });
 
 template <bool kFused>
 constexpr auto kLine = Kernel<Taps{}>([](auto in, auto weights, auto dx, auto dy) {
-  const auto centre = weights.size() / 2;
-  return Fold(weights.size(), 0.0f, [&](auto i, auto sum) {
-    const auto value = in((i - centre) * dx, (i - centre) * dy);
-    return AddProduct<kFused, decltype(value)>(sum, value, weights[i]);
-  });
-});
+                         const auto centre = weights.size() / 2;
+                         return Fold(weights.size(), 0.0f, [&](auto i, auto sum) {
+                           const auto value = in((i - centre) * dx, (i - centre) * dy);
+                           return AddProduct<kFused, decltype(value)>(sum, value, weights[i]);
+                         });
+                       }).template WithLanesOf<uint8_t, 2>();
 
 template <bool kFused>
-constexpr auto kRectangle = Kernel<Taps{}>([](auto in, auto weights, auto width, auto height) {
-  return Fold(height, 0.0f, [&](auto j, auto outer) {
-    return Fold(width, outer, [&](auto i, auto sum) {
-      const auto value = in(i - width / 2, j - height / 2);
-      return AddProduct<kFused, decltype(value)>(sum, value, weights[j * width + i]);
-    });
-  });
-});
+constexpr auto kRectangle =
+    Kernel<Taps{}>([](auto in, auto weights, auto width, auto height) {
+      return Fold(height, 0.0f, [&](auto j, auto outer) {
+        return Fold(width, outer, [&](auto i, auto sum) {
+          const auto value = in(i - width / 2, j - height / 2);
+          return AddProduct<kFused, decltype(value)>(sum, value, weights[j * width + i]);
+        });
+      });
+    }).template WithLanesOf<uint8_t, 2>();
 
 template <bool kFused>
 Image<float> Correlate(const MappedImage<float>& in, std::span<const float> weights, int width) {
@@ -72,17 +74,22 @@ Image<float> Correlate(const MappedImage<float>& in, std::span<const float> weig
   if (is(1, 7)) return kUnrolled<1, 7, kFused>(in, weights);
   if (is(3, 3)) return kUnrolled<3, 3, kFused>(in, weights);
   if (is(5, 5)) return kUnrolled<5, 5, kFused>(in, weights);
-  if (width == 1 || height == 1) return kLine<kFused>(in, weights, int{height == 1}, int{height != 1});
+  if (width == 1 || height == 1)
+    return kLine<kFused>(in, weights, int{height == 1}, int{height != 1});
   return kRectangle<kFused>(in, weights, width, height);
 }
 
-Image<float> Correlate(DataType type, const MappedImage<float>& in, std::span<const float> weights, int width) {
-  return type == DataType::kF32 ? Correlate<true>(in, weights, width) : Correlate<false>(in, weights, width);
+Image<float> Correlate(DataType type, const MappedImage<float>& in, std::span<const float> weights,
+                       int width) {
+  return type == DataType::kF32 ? Correlate<true>(in, weights, width)
+                                : Correlate<false>(in, weights, width);
 }
 
 bool CheckFinite(std::string_view name, const AnyImage& in, std::span<const float> weights) {
-  const auto bad = std::ranges::find_if_not(weights, [](float weight) { return std::isfinite(weight); });
-  if (bad != weights.end()) in.Fail(absl::StrCat(name, " has the weight ", *bad, "; expected finite ones"));
+  const auto bad =
+      std::ranges::find_if_not(weights, [](float weight) { return std::isfinite(weight); });
+  if (bad != weights.end())
+    in.Fail(absl::StrCat(name, " has the weight ", *bad, "; expected finite ones"));
   return in.ok();
 }
 
@@ -90,13 +97,15 @@ bool CheckFinite(std::string_view name, const AnyImage& in, std::span<const floa
 
 AnyImage Filter2d::Apply(const AnyImage& in) const {
   if (width < 1 || weights.size() % width != 0) {
-    return in.Fail(absl::StrCat("Filter2d has ", weights.size(), " weights; expected whole rows of width ", width));
+    return in.Fail(absl::StrCat("Filter2d has ", weights.size(),
+                                " weights; expected whole rows of width ", width));
   }
   if (!image_ops::CheckWindow("Filter2d", in, width, std::ssize(weights) / width, false) ||
       !CheckFinite("Filter2d", in, weights)) {
     return in;
   }
-  return RoundedTo(in.type(), Correlate(in.type(), AsFloats("Filter2d", in).Strided(1, 1), weights, width));
+  return RoundedTo(in.type(),
+                   Correlate(in.type(), AsFloats("Filter2d", in).Strided(1, 1), weights, width));
 }
 
 Image<float> SeparableFilter::InFloats(const AnyImage& in, int stride) const {
@@ -108,9 +117,12 @@ Image<float> SeparableFilter::InFloats(const AnyImage& in, int stride) const {
   // Rows come first, as they can be read where they lie, with no border at the sides.
   const Border border = image_ops::BorderAfter(in, std::accumulate(down.begin(), down.end(), 0.0));
   const Image<float> rows = Correlate(in.type(), AsFloats(kName, in).Strided(1, stride), down, 1);
-  return Correlate(in.type(), rows.WithBorder(border).Strided(stride, 1), across, static_cast<int>(across.size()));
+  return Correlate(in.type(), rows.WithBorder(border).Strided(stride, 1), across,
+                   static_cast<int>(across.size()));
 }
 
-AnyImage SeparableFilter::Apply(const AnyImage& in) const { return RoundedTo(in.type(), InFloats(in)); }
+AnyImage SeparableFilter::Apply(const AnyImage& in) const {
+  return RoundedTo(in.type(), InFloats(in));
+}
 
 }  // namespace weft

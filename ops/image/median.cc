@@ -20,7 +20,7 @@ namespace {
 constexpr int kMaxSize = 255;
 
 // From this size on, histograms beat counting on the CPU.
-constexpr int kLeastSizeForHistograms = 9;
+constexpr int kLeastSizeForHistograms = 13;
 
 template <class V>
 WEFT_INLINE void Order(V& low, V& high) {
@@ -46,21 +46,19 @@ WEFT_INLINE std::array<V, kCount> Sorted(std::array<V, kCount> v) {
   return v;
 }
 
-// Each column is sorted once, for all the windows that hold it.
-constexpr auto kSort3 = Stencil<0, 1>([](auto in) {
-  const auto v = Sorted(std::array{in(0, -1), in(0, 0), in(0, 1)});
-  return std::tuple{v[0], v[1], v[2]};
+// With its columns and then its rows sorted, a window has its median near the rising diagonal.
+constexpr auto kMedian3 = Stencil<1>([](auto in) {
+  const auto column = [&](int dx) { return Sorted(std::array{in(dx, -1), in(dx, 0), in(dx, 1)}); };
+  const auto a = column(-1);
+  const auto b = column(0);
+  const auto c = column(1);
+  return Middle(Max(a[0], b[0], c[0]), Middle(a[1], b[1], c[1]), Min(a[2], b[2], c[2]));
 });
 
+// At this size it pays to sort each column once, for all the windows that hold it.
 constexpr auto kSort5 = Stencil<0, 2>([](auto in) {
   const auto v = Sorted(std::array{in(0, -2), in(0, -1), in(0, 0), in(0, 1), in(0, 2)});
   return std::tuple{v[0], v[1], v[2], v[3], v[4]};
-});
-
-// With its columns and then its rows sorted, a window has its median near the rising diagonal.
-constexpr auto kPick3 = Stencil<1, 0>([](auto low, auto middle, auto high) {
-  return Middle(Max(low(-1, 0), low(0, 0), low(1, 0)), Middle(middle(-1, 0), middle(0, 0), middle(1, 0)),
-                Min(high(-1, 0), high(0, 0), high(1, 0)));
 });
 
 template <class In>
@@ -68,7 +66,8 @@ WEFT_INLINE auto SortedRow(const In& in) {
   return Sorted(std::array{in(-2, 0), in(-1, 0), in(0, 0), in(1, 0), in(2, 0)});
 }
 
-constexpr auto kPick5 = Stencil<2, 0>([](auto first, auto second, auto third, auto fourth, auto fifth) {
+constexpr auto kPick5 = Stencil<2, 0>([](auto first, auto second, auto third, auto fourth,
+                                         auto fifth) {
   const auto a = SortedRow(first);
   const auto b = SortedRow(second);
   const auto c = SortedRow(third);
@@ -78,21 +77,23 @@ constexpr auto kPick5 = Stencil<2, 0>([](auto first, auto second, auto third, au
                 Min(b[4], c[3], d[2], e[1]));
 });
 
-// Finds the median a bit at a time, from the top: it has a bit if at most half the window is below it.
-constexpr auto kSearch = Kernel<Taps{}>([](auto in, auto size, auto bits) {
-  using T = TypeOf<decltype(in)>;
-  using Count = std::conditional_t<sizeof(T) == 1, uint16_t, T>;
-  const auto radius = size / 2;
-  return Fold(bits, T{0}, [&](auto bit, auto found) {
-    const auto trial = found | Cast<T>(1 << (bits - 1 - bit));
-    const auto below = Fold(size, Count{0}, [&](auto j, auto total) {
-      return total + Widen<Count>(Fold(size, T{0}, [&](auto i, auto count) {
-               return count + Select(in(i - radius, j - radius) < trial, T{1}, 0);
-             }));
-    });
-    return Select(below <= Cast<Count>(size * size / 2), trial, found);
-  });
-}).WithLanesOf<uint8_t>();
+// Finds the median a bit at a time, from the top: it has a bit if at most half the window is below
+// it.
+constexpr auto kSearch =
+    Kernel<Taps{}>([](auto in, auto size, auto bits) {
+      using T = TypeOf<decltype(in)>;
+      using Count = std::conditional_t<sizeof(T) == 1, uint16_t, T>;
+      const auto radius = size / 2;
+      return Fold(bits, T{0}, [&](auto bit, auto found) {
+        const auto trial = found | Cast<T>(1 << (bits - 1 - bit));
+        const auto below = Fold(size, Count{0}, [&](auto j, auto total) {
+          return total + Widen<Count>(Fold(size, T{0}, [&](auto i, auto count) {
+                   return count + Select(in(i - radius, j - radius) < trial, T{1}, 0);
+                 }));
+        });
+        return Select(below <= Cast<Count>(size * size / 2), trial, found);
+      });
+    }).WithLanesOf<uint8_t, 2>();
 
 // Unsigned integers that are in the same order as the values, and back.
 template <class V>
@@ -118,10 +119,12 @@ Image<T> Search(const Image<T>& in, int size) {
   constexpr int kBits = 8 * sizeof(T);
   if constexpr (std::is_unsigned_v<T>) {
     const bool by_histogram = sizeof(T) == 1 && size >= kLeastSizeForHistograms;
-    return kSearch.WithCpuRows(by_histogram ? image_ops::HistogramMedian(size, in.size().channels) : kernel::HandWritten{})(in, size, kBits);
+    return kSearch.WithCpuRows(by_histogram ? image_ops::HistogramMedian(size, in.size().channels)
+                                            : kernel::HandWritten{})(in, size, kBits);
   } else {
     // The border's constant has a rank too.
-    const Value<T, kernel::Scalar> constant = kernel::FromBits<T>(kernel::BorderBits(in.border(), in.type()));
+    const Value<T, kernel::Scalar> constant =
+        kernel::FromBits<T>(kernel::BorderBits(in.border(), in.type()));
     const Border border{in.border().mode, static_cast<double>(RankOf(constant).rep())};
     return kFromRank(Search(kToRank(in).WithBorder(border), size));
   }
@@ -132,11 +135,11 @@ Image<T> Search(const Image<T>& in, int size) {
 AnyImage Median::Apply(const AnyImage& any) const {
   if (!image_ops::CheckWindow("Median", any, size, size, true, kMaxSize)) return any;
   return image_ops::ForUsualType("Median", any, [&]<class T>(const Image<T>& in) {
-    const auto pick = [&](const auto& kernel, const auto& ranks) {
-      return std::apply([&](const auto&... rank) { return kernel(rank.WithBorder(in.border())...); }, ranks);
-    };
     if (size == 1) return in;
-    return size == 3 ? pick(kPick3, kSort3(in)) : size == 5 ? pick(kPick5, kSort5(in)) : Search(in, size);
+    if (size == 3) return kMedian3(in);
+    if (size > 5) return Search(in, size);
+    return std::apply([&](const auto&... rank) { return kPick5(rank.WithBorder(in.border())...); },
+                      kSort5(in));
   });
 }
 

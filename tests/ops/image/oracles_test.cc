@@ -201,9 +201,9 @@ std::vector<Case> Cases() {
       cases.push_back(
           {"dilate" + size, Dilate{width, height}, Ranked(kGreatest, width, height), 0, 0, types});
   }
-  for (const int size : {3, 5, 7, 11}) {
+  for (const int size : {3, 5, 7, 13}) {
     cases.push_back({absl::StrCat("median_", size), Median{size}, Ranked(kMedian, size, size), 0, 0,
-                     size == 11 ? std::vector{kU8} : Case{}.types});
+                     size == 13 ? std::vector{kU8} : Case{}.types});
   }
   return cases;
 }
