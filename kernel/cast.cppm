@@ -12,6 +12,7 @@ module;
 export module weft.kernel.cast;
 
 export import weft.kernel.math;
+import weft.kernel.x86;
 
 namespace weft {
 
@@ -69,7 +70,8 @@ consteval bool Holds() {
 
 export namespace weft {
 
-// The nearest To. An integer is held at the ends of its range, rounds ties to even and takes NaN as 0.
+// The nearest To. An integer is held at the ends of its range, rounds ties to even and takes NaN as
+// 0.
 template <KernelElement To, KernelElement T, class F>
 WEFT_INLINE Value<To, F> Saturate(const Value<T, F>& x) {
   using Limits = std::numeric_limits<To>;
@@ -95,18 +97,27 @@ WEFT_INLINE Value<To, F> Saturate(const Value<T, F>& x) {
     constexpr auto kHigh = static_cast<float>(Limits::max());
     // NaN fails the comparison below and becomes kLow, which is right only for unsigned types.
     const auto number = Limits::is_signed ? Select(IsNan(x), 0.0f, x) : x;
-    const auto whole = Round(Select(number > kLow, number, kLow));
-    if constexpr (sizeof(To) < 4) {
-      // The integer saturation changes nothing, but lets the compiler narrow with packing instructions.
-      return Saturate<To>(Converted<int32_t>(Min(kHigh, whole)));
+    if constexpr (sizeof(To) < 4 && kernel::HasX86<F, float>) {
+      // There NaN, like whatever is too low, becomes INT32_MIN.
+      return Saturate<To>(Value<int32_t, F>(
+          F{}, kernel::PerRegister<int32_t, F>(kernel::X86<F::kRegisterBytes>::Round,
+                                               Min(number, kHigh).rep())));
+    } else if constexpr (sizeof(To) < 4) {
+      // The integer saturation changes nothing, but lets the compiler narrow with packing
+      // instructions.
+      return Saturate<To>(
+          Converted<int32_t>(Min(kHigh, Round(Select(number > kLow, number, kLow)))));
     } else {
+      const auto whole = Round(Select(number > kLow, number, kLow));
       // kHigh has rounded up to a power of two, which does not fit.
-      return Select(whole < kHigh, Converted<To>(Min(kHigh * (1 - 0x1p-24f), whole)), Limits::max());
+      return Select(whole < kHigh, Converted<To>(Min(kHigh * (1 - 0x1p-24f), whole)),
+                    Limits::max());
     }
   }
 }
 
-// As static_cast, and defined everywhere: an integer wraps; a float is truncated and then saturates.
+// As static_cast, and defined everywhere: an integer wraps; a float is truncated and then
+// saturates.
 template <KernelElement To, KernelElement T, class F>
 WEFT_INLINE Value<To, F> Cast(const Value<T, F>& x) {
   if constexpr (!std::integral<To>) {
@@ -132,8 +143,16 @@ template <class A, class B>
   requires kernel::SameNumbers<A, B> && (sizeof(typename kernel::Common<A, B>::Type) == 2)
 WEFT_INLINE auto MulHigh(const A& a, const B& b) {
   using V = kernel::Common<A, B>;
-  using Wide = std::conditional_t<std::is_signed_v<typename V::Type>, int32_t, uint32_t>;
-  return Cast<typename V::Type>((Widen<Wide>(V(a)) * Widen<Wide>(V(b))) >> 16);
+  using T = typename V::Type;
+  using F = typename V::Form;
+  if constexpr (kernel::HasX86<F, T>) {
+    return V(F{}, kernel::PerRegister<T, F>(
+                      kernel::X86<F::kRegisterBytes>::template MulHigh<std::is_signed_v<T>>,
+                      V(a).rep(), V(b).rep()));
+  } else {
+    using Wide = std::conditional_t<std::is_signed_v<T>, int32_t, uint32_t>;
+    return Cast<T>((Widen<Wide>(V(a)) * Widen<Wide>(V(b))) >> 16);
+  }
 }
 
 }  // namespace weft

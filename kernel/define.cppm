@@ -95,7 +95,8 @@ inline Operand OperandOf(Graph& graph, const X& argument) {
   if constexpr (requires { argument.maps; }) {
     return {argument.image.id(), argument.image.border(), argument.maps};
   } else if constexpr (kIsImage<X>) {
-    return OperandOf(graph, argument.Mapped({argument.size().width}, {argument.size().height}));
+    const FeatureShape size = argument.size();
+    return {argument.id(), argument.border(), {AxisMap{size.width}, AxisMap{size.height}}};
   } else if constexpr (TableLike<X>) {
     const std::span table(argument);
     return graph.AddTable(table.data(), table.size(), sizeof(table[0]));

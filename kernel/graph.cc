@@ -55,7 +55,7 @@ void Graph::Reset(const Border& border, const FeatureShape& output_size, bool on
   operands_.clear();
   outputs_.clear();
   tables_.clear();
-  status_ = absl::OkStatus();
+  if (!status_.ok()) status_ = absl::OkStatus();
   border_ = border;
   output_size_ = output_size;
   input_count_ = 0;

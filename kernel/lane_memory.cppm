@@ -26,8 +26,7 @@ struct Unaligned {
 };
 
 template <class T, int kChannels, int... kLane>
-WEFT_INLINE auto Deinterleave(const void* source,
-                              std::integer_sequence<int, kLane...>) {
+WEFT_INLINE auto Deinterleave(const void* source, std::integer_sequence<int, kLane...>) {
   constexpr int kLanes = sizeof...(kLane);
   using Wide = typename Unaligned<T, kLanes * kChannels>::Type;
   const Wide all = *static_cast<const Wide*>(source);
@@ -44,8 +43,8 @@ WEFT_INLINE auto Deinterleave(const void* source,
 }
 
 template <class T, int kLanes, size_t kChannels, int... kPair, int... kAll>
-WEFT_INLINE void Interleave(const std::array<Register<T, kLanes>, kChannels>& channels, void* target,
-                            std::integer_sequence<int, kPair...>,
+WEFT_INLINE void Interleave(const std::array<Register<T, kLanes>, kChannels>& channels,
+                            void* target, std::integer_sequence<int, kPair...>,
                             std::integer_sequence<int, kAll...>) {
   const auto low = __builtin_shufflevector(channels[0].lanes, channels[1].lanes, kPair...);
   const auto high = __builtin_shufflevector(channels[kChannels > 2 ? 2 : 0].lanes,
@@ -72,8 +71,8 @@ WEFT_INLINE void Interleave(const std::array<Register<T, kLanes>, kChannels>& ch
       Half entries;
       __builtin_memcpy(&entries, static_cast<const char*>(table) + 16 * part + 128 * upper, 16);
       const Bytes twice =
-          __builtin_shufflevector(entries, entries, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14,
-                                  15, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+          __builtin_shufflevector(entries, entries, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13,
+                                  14, 15, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
       found[part] |= __builtin_ia32_pshufb256(twice, index ^ static_cast<char>(128 * upper));
     }
   }
@@ -101,9 +100,13 @@ WEFT_INLINE std::array<Register<T, kLanes>, kChannels> LoadPixels(const void* so
     Register<T, kLanes> all;
     __builtin_memcpy(&all.lanes, source, sizeof(all.lanes));
     return {all};
+  } else if constexpr (kChannels == 2 && sizeof(T) == 1) {
+    // As halves of a wider lane, a channel that is widened again needs no shuffle at all.
+    const auto pairs = LoadPixels<uint16_t, kLanes, 1>(source)[0].lanes;
+    return {{{__builtin_convertvector(pairs, Vector<T, kLanes>)},
+             {__builtin_convertvector(pairs >> 8, Vector<T, kLanes>)}}};
   } else {
-    return Deinterleave<T, kChannels>(source,
-                                      std::make_integer_sequence<int, kLanes>{});
+    return Deinterleave<T, kChannels>(source, std::make_integer_sequence<int, kLanes>{});
   }
 }
 
@@ -126,7 +129,8 @@ WEFT_INLINE Register<T, kLanes> Gather(const void* origin,
 #pragma unroll
   for (int lane = 0; lane < kLanes; ++lane) {
     Stored<T> element;
-    __builtin_memcpy(&element, static_cast<const std::byte*>(origin) + offsets.lanes[lane], sizeof(T));
+    __builtin_memcpy(&element, static_cast<const std::byte*>(origin) + offsets.lanes[lane],
+                     sizeof(T));
     found.lanes[lane] = element;
   }
   return found;
@@ -137,8 +141,8 @@ template <class Form>
 inline constexpr bool kLooksUpBytes = Form::kRegisterBytes >= 32 && Form::kCount % 32 == 0;
 
 template <class T, int kLanes>
-WEFT_INLINE Register<T, kLanes> LookUpBytes([[maybe_unused]] const void* table,
-                                            [[maybe_unused]] const Register<uint8_t, kLanes>& index) {
+WEFT_INLINE Register<T, kLanes> LookUpBytes(
+    [[maybe_unused]] const void* table, [[maybe_unused]] const Register<uint8_t, kLanes>& index) {
   Register<T, kLanes> found = {};
 #if defined(__x86_64__)
 #pragma unroll

@@ -12,11 +12,15 @@ module weft.kernel.cpu.planner;
 namespace weft::kernel {
 namespace {
 
-// The rows that one band adds to the rings should fit in the first-level cache beside the input's.
-constexpr int64_t kBandBytes = 16 << 10;
+// The rows that one band adds to the rings should fit in the first-level cache. But a short band
+// pays more for its steps and reads memory in short bursts, so it may grow while it fits in the
+// second.
+constexpr int64_t kBandBytes = 24 << 10;
+constexpr int64_t kShortBand = 8;
+constexpr int64_t kShortBandBytes = 256 << 10;
 
 // Below this, copying whole rows to give them a border costs less than tiles for the edges.
-constexpr int64_t kLeastRowBytesForEdges = 768;
+constexpr int64_t kLeastRowBytesForEdges = 512;
 
 // Calls `visit` with each operand of `stage` that is of `kind`.
 template <class Visitor>
@@ -132,8 +136,9 @@ Tile Planner::ChooseBand(const Stretch& steps, const Interval& rows) const {
       bytes += ring.columns.size() * ring.format.bytes() * map.scale / map.divisor;
     }
   }
-  const int64_t band =
-      std::min(std::max<int64_t>(kBandBytes / bytes, 2), std::max<int64_t>(most, 1));
+  const int64_t band = std::min(
+      std::max(kBandBytes / bytes, std::clamp<int64_t>(kShortBandBytes / bytes, 2, kShortBand)),
+      std::max<int64_t>(most, 1));
   return {steps, static_cast<int64_t>(std::min(std::bit_floor<uint64_t>(band),
                                                std::bit_ceil<uint64_t>(rows.size())))};
 }

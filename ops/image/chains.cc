@@ -48,30 +48,43 @@ WEFT_INLINE auto Cornerness(const V& xx, const V& xy, const V& yy, const K& k) {
   return MulAdd((xx + yy) * (xx + yy), -k, MulAdd(xx, yy, -(xy * xy)));
 }
 
-constexpr auto kCornerness = Elementwise([](auto xx, auto xy, auto yy, auto k) { return Cornerness(xx, xy, yy, k); });
+constexpr auto kCornerness =
+    Elementwise([](auto xx, auto xy, auto yy, auto k) { return Cornerness(xx, xy, yy, k); });
 
-// The usual blocks are summed as they are read.
+// The usual blocks are summed by kernels that take all three products at once.
+template <int kBlock, int kDx, int kDy, class In>
+WEFT_INLINE auto BlockSum(const In& in) {
+  const auto two = in(-kDx, -kDy) + in(0, 0);
+  if constexpr (kBlock == 2) {
+    return two;
+  } else {
+    return two + in(kDx, kDy);
+  }
+}
+
 template <int kBlock>
-constexpr auto kCornernessOver = Stencil<1>([](auto xx, auto xy, auto yy, auto k) {
-  const auto sum = [](auto in) {
-    const auto row = [&](int dy) { return kBlock == 2 ? in(-1, dy) + in(0, dy) : in(-1, dy) + in(0, dy) + in(1, dy); };
-    return kBlock == 2 ? row(-1) + row(0) : row(-1) + row(0) + row(1);
-  };
-  return Cornerness(sum(xx), sum(xy), sum(yy), k);
+constexpr auto kSumsDown =
+    Stencil<0, 1>([](auto... in) { return std::tuple{BlockSum<kBlock, 0, 1>(in)...}; });
+
+template <int kBlock>
+constexpr auto kCornernessAcross = Stencil<1, 0>([](auto xx, auto xy, auto yy, auto k) {
+  return Cornerness(BlockSum<kBlock, 1, 0>(xx), BlockSum<kBlock, 1, 0>(xy),
+                    BlockSum<kBlock, 1, 0>(yy), k);
 });
 
 // `terms` holds each channel's factor, and then each channel's offset.
 template <class T>
-constexpr auto kNormalize = Kernel<Point{}, Point{.channels = 2}>([](auto y, auto chroma, auto terms) {
-  const auto luma = Widen<float>(SaturatingSubtract(y, 16)) * image_ops::kLuma;
-  const auto u = Widen<float>(chroma[0]) - 128;
-  const auto v = Widen<float>(chroma[1]) - 128;
-  const auto channel = [&](int which) {
-    const auto value = luma + u * image_ops::kFromU[which] + v * image_ops::kFromV[which];
-    return Saturate<T>(Clamp(value, 0, 255) * terms[which] + terms[3 + which]);
-  };
-  return std::array{channel(0), channel(1), channel(2)};
-}).template WithLanesOf<std::conditional_t<sizeof(T) == 1, int16_t, float>>();
+constexpr auto kNormalize =
+    Kernel<Point{}, Point{.channels = 2}>([](auto y, auto chroma, auto terms) {
+      const auto luma = Widen<float>(SaturatingSubtract(y, 16)) * image_ops::kLuma;
+      const auto u = Widen<float>(chroma[0]) - 128;
+      const auto v = Widen<float>(chroma[1]) - 128;
+      const auto channel = [&](int which) {
+        const auto value = luma + u * image_ops::kFromU[which] + v * image_ops::kFromV[which];
+        return Saturate<T>(Clamp(value, 0, 255) * terms[which] + terms[3 + which]);
+      };
+      return std::array{channel(0), channel(1), channel(2)};
+    }).template WithLanesOf<std::conditional_t<sizeof(T) == 1, int16_t, float>>();
 
 }  // namespace
 
@@ -88,7 +101,8 @@ AnyImage Edges::Apply(const AnyImage& any) const {
 }
 
 AnyImage UnsharpMask::Apply(const AnyImage& any) const {
-  if (!(amount >= 0 && amount <= 15)) return any.Fail(absl::StrCat("UnsharpMask has the amount ", amount, "; expected 0 to 15"));
+  if (!(amount >= 0 && amount <= 15))
+    return any.Fail(absl::StrCat("UnsharpMask has the amount ", amount, "; expected 0 to 15"));
   return ForType<uint8_t, float>("UnsharpMask", any, [&]<class T>(const Image<T>& in) {
     if constexpr (std::is_same_v<T, float>) {
       return kSharpen(in, blur(in), amount);
@@ -103,12 +117,16 @@ Image<float> HarrisResponse::operator()(const AnyImage& any) const {
   const auto respond = [&]<class T>(const Image<T>& in) {
     // Beyond a constant border nothing changes, so the products are 0.
     const Border border{in.border().mode, 0};
-    const auto [xx, xy, yy] = std::apply([&](const auto&... product) { return std::array{product.WithBorder(border)...}; },
-                                         kProducts(in, 1.0 / (4 * block * (sizeof(T) == 1 ? 255 : 1))));
-    if (block == 2) return kCornernessOver<2>(xx, xy, yy, k);
-    if (block == 3) return kCornernessOver<3>(xx, xy, yy, k);
-    const BoxBlur box{block};
-    return kCornerness(box.Sum(xx), box.Sum(xy), box.Sum(yy), k);
+    const auto apply = [&](const auto& kernel, const auto& products, auto... rest) {
+      return std::apply(
+          [&](const auto&... each) { return kernel(each.WithBorder(border)..., rest...); },
+          products);
+    };
+    const auto products = kProducts(in, 1.0 / (4 * block * (sizeof(T) == 1 ? 255 : 1)));
+    if (block == 2) return apply(kCornernessAcross<2>, apply(kSumsDown<2>, products), k);
+    if (block == 3) return apply(kCornernessAcross<3>, apply(kSumsDown<3>, products), k);
+    return apply([&](const auto&... each) { return kCornerness(BoxBlur{block}.Sum(each)..., k); },
+                 products);
   };
   return ForType<uint8_t, float>("HarrisResponse", any, respond).As<float>();
 }
@@ -122,11 +140,14 @@ Image<T> CameraToTensor<T>::operator()(const AnyImage& luma, const AnyImage& chr
     terms[which] = 1 / (deviation[which] * steps.scale);
     terms[3 + which] = static_cast<float>(steps.zero_point) - mean[which] * terms[which];
     if (std::isfinite(terms[which]) && std::isfinite(terms[3 + which])) continue;
-    luma.Fail(absl::StrCat("CameraToTensor has mean ", mean[which], ", deviation ", deviation[which], " and scale ",
-                           steps.scale, "; expected finite numbers, the last two not 0"));
+    luma.Fail(absl::StrCat("CameraToTensor has mean ", mean[which], ", deviation ",
+                           deviation[which], " and scale ", steps.scale,
+                           "; expected finite numbers, the last two not 0"));
   }
   image_ops::CheckHalved(luma, chroma);
-  const auto resized = [](const AnyImage& plane) { return Resize{}(plane.As<uint8_t>().WithBorder(Border::Replicate())); };
+  const auto resized = [](const AnyImage& plane) {
+    return Resize{}(plane.As<uint8_t>().WithBorder(Border::Replicate()));
+  };
   const Image<uint8_t> y = resized(luma);
   return kNormalize<T>(y, resized(chroma), terms);
 }

@@ -32,15 +32,16 @@ WEFT_INLINE auto AddProduct(const V& sum, const V& value, const W& weight) {
 
 // Small windows are unrolled, which lets a shader's outputs share their loads.
 template <int kWidth, int kHeight, bool kFused>
-constexpr auto kUnrolled = Stencil<kWidth / 2, kHeight / 2>([](auto in, auto weights) {
-  auto sum = in(-kWidth / 2, -kHeight / 2) * weights[0];
+constexpr auto kUnrolled =
+    Stencil<kWidth / 2, kHeight / 2>([](auto in, auto weights) {
+      auto sum = in(-kWidth / 2, -kHeight / 2) * weights[0];
 #pragma unroll
-  for (int tap = 1; tap < kWidth * kHeight; ++tap) {
-    sum = AddProduct<kFused>(sum, in(tap % kWidth - kWidth / 2, tap / kWidth - kHeight / 2),
-                             weights[tap]);
-  }
-  return sum;
-});
+      for (int tap = 1; tap < kWidth * kHeight; ++tap) {
+        sum = AddProduct<kFused>(sum, in(tap % kWidth - kWidth / 2, tap / kWidth - kHeight / 2),
+                                 weights[tap]);
+      }
+      return sum;
+    }).template WithLanesOf<float, 2>();
 
 template <bool kFused>
 constexpr auto kLine = Kernel<Taps{}>([](auto in, auto weights, auto dx, auto dy) {

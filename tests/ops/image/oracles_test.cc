@@ -190,7 +190,7 @@ std::vector<Case> Cases() {
   }
 
   for (const auto& [width, height] :
-       {std::pair{3, 3}, {5, 5}, {2, 7}, {15, 17}, {70, 5}, {1, 259}}) {
+       {std::pair{3, 3}, {5, 5}, {2, 7}, {15, 17}, {70, 5}, {1, 259}, {260, 2}}) {
     const std::string size = absl::StrCat("_", width, "x", height);
     const std::vector<DataType> types = width == 3 || width == 15 ? Case{}.types : common;
     cases.push_back({"box" + size, BoxBlur{width, height},
