@@ -22,7 +22,7 @@ using Stored = std::conditional_t<std::is_same_v<T, Float16>, uint16_t, T>;
 // when it sees all the channels in one access.
 template <class T, int kCount>
 struct Unaligned {
-  using Type [[clang::ext_vector_type(kCount), gnu::aligned(1), gnu::may_alias]] = Stored<T>;
+  using Type __attribute__((ext_vector_type(kCount), aligned(1), may_alias)) = Stored<T>;
 };
 
 template <class T, int kChannels, int... kLane>
