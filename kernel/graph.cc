@@ -67,7 +67,7 @@ ImageId Graph::Fail(std::string_view message) {
   return kNoImage;
 }
 
-bool Graph::CheckLargeSize(std::string_view what, const FeatureShape& size) {
+bool Graph::CheckLargeSize(std::string_view what, FeatureShape size) {
   const auto [least, most] = std::minmax({size.width, size.height, size.channels, size.batches});
   if (least >= 0 && most <= kMaxImageExtent && size.width * size.channels <= kMaxMapTerm) {
     return status_.ok();
@@ -75,6 +75,19 @@ bool Graph::CheckLargeSize(std::string_view what, const FeatureShape& size) {
   Fail(absl::StrCat(what, " is ", size, "; expected extents of 0 to ", kMaxImageExtent,
                     ", and at most ", kMaxMapTerm, " elements in a row"));
   return false;
+}
+
+// Member by member, since a copy of a whole struct stalls on one whose members were just written.
+[[gnu::always_inline]] inline void Graph::AddImage(DataType type, const FeatureShape& size,
+                                                   Interval columns, Interval rows, int32_t stage,
+                                                   int32_t index) {
+  ImageNode& image = images_.emplace_back();
+  image.type = type;
+  image.size = {size.width, size.height, size.channels, size.batches};
+  image.domain[0] = {columns.first, columns.last};
+  image.domain[1] = {rows.first, rows.last};
+  image.stage = stage;
+  image.index = index;
 }
 
 ImageId Graph::AddInput(DataType type, const Geometry& geometry, const Rect* valid) {
@@ -93,7 +106,7 @@ ImageId Graph::AddInput(DataType type, const Geometry& geometry, const Rect* val
     domain = {Interval{valid->x, valid->x + valid->width - 1},
               Interval{valid->y, valid->y + valid->height - 1}};
   }
-  images_.emplace_back() = {StorageType(type), size, domain, -1, input_count_++};
+  AddImage(StorageType(type), size, domain[0], domain[1], -1, input_count_++);
   return static_cast<ImageId>(images_.size()) - 1;
 }
 
@@ -110,8 +123,9 @@ Operand Graph::AddTable(const void* elements, size_t count, size_t element_size)
           .table_offset = static_cast<int64_t>(offset)};
 }
 
-void Graph::CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape& size,
-                         bool whole_pixels, Operand& operand) {
+[[gnu::always_inline]] inline void Graph::CheckOperand(int index, const ArgumentSpec& spec,
+                                                       const FeatureShape& size, bool whole_pixels,
+                                                       Operand& operand) {
   const auto refuse = [&](const auto... parts) __attribute__((cold, noinline)) {
     Fail(absl::StrCat("argument ", index + 1, " of kernel ", stages_.size() + 1, parts...));
   };
@@ -202,8 +216,8 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
   const auto first_output = static_cast<ImageId>(images_.size());
   for (int32_t which = 0; const OutputSpec& output : code.outputs) {
     if (code.whole_pixels) result.channels = std::max(output.channels, 1);
-    images_.emplace_back() = {output.type, result, domain, static_cast<int32_t>(stages_.size()),
-                              which++};
+    AddImage(output.type, result, domain[0], domain[1], static_cast<int32_t>(stages_.size()),
+             which++);
   }
   stages_.push_back({&code, hand_written, first_operand, first_output, cost});
   return first_output;

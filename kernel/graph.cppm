@@ -158,7 +158,9 @@ class Graph {
         static_cast<uint64_t>(size.width | size.height | size.channels | size.batches);
     return (bits < 1 << 15 || CheckLargeSize(what, size)) && status_.ok();
   }
-  bool CheckLargeSize(std::string_view what, const FeatureShape& size);
+  bool CheckLargeSize(std::string_view what, FeatureShape size);
+  void AddImage(DataType type, const FeatureShape& size, Interval columns, Interval rows,
+                int32_t stage, int32_t index);
   void CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape& size,
                     bool whole_pixels, Operand& operand);
 

@@ -26,7 +26,7 @@ class Image;
 class AnyImage {
  public:
   inline AnyImage(kernel::Graph* graph, kernel::ImageId id)
-      : graph_(graph), id_(id), border_(graph->border()) {}
+      : graph_(graph), id_(id), mode_(graph->border().mode), constant_(graph->border().value) {}
 
   // After an error an image has no type and no pixels, and Run will return that error.
   inline bool ok() const { return graph_->status().ok(); }
@@ -34,17 +34,18 @@ class AnyImage {
   inline FeatureShape size() const { return ok() ? node().size : FeatureShape{}; }
 
   // What kernels read beyond its edge. It is the border given to Run, unless it is replaced.
-  inline const Border& border() const { return border_; }
+  inline Border border() const { return {mode_, constant_}; }
   inline AnyImage WithBorder(const Border& border) const {
     AnyImage image = *this;
-    image.border_ = border;
+    image.mode_ = border.mode;
+    image.constant_ = border.value;
     return image;
   }
 
   // The typed image. It is an error if T is not the element type.
   template <KernelElement T>
-  inline Image<T> As() const {
-    if (ok() && node().type != kDataTypeOf<T>) FailType(kDataTypeOf<T>);
+  [[gnu::always_inline]] inline Image<T> As() const {
+    if (ok() && node().type != kDataTypeOf<T>) FailType(*graph_, node().type, kDataTypeOf<T>);
     return Image<T>(*this);
   }
 
@@ -66,14 +67,15 @@ class AnyImage {
   inline kernel::ImageId id() const { return id_; }
 
  private:
-  [[gnu::cold]] void FailType(DataType expected) const {
-    Fail(absl::StrCat("an image has type ", type(), "; expected ", expected));
+  [[gnu::cold]] static void FailType(kernel::Graph& graph, DataType actual, DataType expected) {
+    graph.Fail(absl::StrCat("an image has type ", actual, "; expected ", expected));
   }
   inline const kernel::ImageNode& node() const { return graph_->images()[id_]; }
 
   kernel::Graph* graph_;
   kernel::ImageId id_;
-  Border border_;
+  BorderMode mode_;
+  double constant_;
 };
 
 // An image together with the place at which each output pixel reads it. Only kernels take one.

@@ -75,7 +75,8 @@ Interval RangeOf(Op op, DataType type, const Interval& a, const Interval& b) {
           static_cast<int64_t>(std::bit_ceil<uint64_t>(std::max(a.last, b.last) + 1)));
     case Op::kShiftLeft:
       if (counts.empty()) break;
-      return Corners(a, counts, [](int64_t x, int64_t y) { return HeldProduct(x, int64_t{1} << y); });
+      return Corners(a, counts,
+                     [](int64_t x, int64_t y) { return HeldProduct(x, int64_t{1} << y); });
     case Op::kShiftRight:
       if (counts.empty()) break;
       return Corners(a, counts, [](int64_t x, int64_t y) { return x >> y; });
@@ -153,8 +154,10 @@ const std::vector<Interval>& Analysis::Ranges(std::span<const uint32_t> uniforms
       range = Exactly(node.type, node.detail);
     } else if (node.op == Op::kParameter || node.op == Op::kTableSize) {
       range = Exactly(node.type, uniforms[node.slot]);
+    } else if (operand(0).empty() || operand(1).empty()) {
+      range = Interval::Empty();  // It is within a loop that never runs.
     } else if (node.op == Op::kLoopIndex) {
-      range = Interval::Below(std::max<int64_t>(operand(0).last, 1));
+      range = Interval::Below(std::max<int64_t>(operand(0).last, 0));
     } else {
       range = RangeOf(node.op, node.type, operand(0), operand(1));
     }
@@ -177,6 +180,7 @@ int64_t Analysis::Measure(std::span<const uint32_t> uniforms, std::span<Reach> r
   const std::vector<Interval>& ranges = Ranges(uniforms);
   for (const NodeId id : moving_taps_) {
     const Node& tap = trace_.nodes[id];
+    if (ranges[tap.operands[0]].empty() || ranges[tap.operands[1]].empty()) continue;
     Box& taps = reaches[tap.slot].taps;
     taps = {Hull(taps[0], ranges[tap.operands[0]]), Hull(taps[1], ranges[tap.operands[1]])};
   }

@@ -72,6 +72,22 @@ TEST(Known, EdgeColumnsAreWrittenAtEveryWidth) {
   }
 }
 
+TEST(Known, AnUndefinedBorderLosesOnlyWhatAWindowOverhangs) {
+  const Bytes in = Noise({40, 30});
+  Bytes out = Blank<uint8_t>({40, 30});
+  const auto valid = [&](auto filter) {
+    EXPECT_OK(weft::Run(filter, in, out, Border::Undefined()));
+    return out.info().valid_region();
+  };
+  for (const auto& [width, height] : {std::pair{1, 7}, {8, 1}, {15, 11}, {23, 20}}) {
+    const Region expected{{width / 2, height / 2}, {41 - width, 31 - height}};
+    EXPECT_EQ(valid(BoxBlur{width, height}), expected);
+    EXPECT_EQ(valid(Erode{width, height}), expected);
+    EXPECT_EQ(valid(Filter2d{std::vector<float>(static_cast<size_t>(width) * height), width}),
+              expected);
+  }
+}
+
 TEST(Known, OnePixelSpreads) {
   Bytes dot = Blank<uint8_t>({8, 8});
   dot(4, 4) = 255;
