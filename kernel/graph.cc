@@ -23,6 +23,8 @@ int64_t ExtentOf(const FeatureShape& size, int axis) {
   return axis == 0 ? size.width : size.height;
 }
 
+bool HasExtraAxes(const Shape& shape) { return shape[4] != 1 || shape[5] != 1; }
+
 bool IsImage(const ArgumentSpec& spec) { return spec.kind <= ArgumentKind::kSamples; }
 
 // The least i within [-kMaxMapTerm, kMaxMapTerm] for which map(i) >= position.
@@ -93,7 +95,7 @@ bool Graph::CheckLargeSize(std::string_view what, FeatureShape size) {
 ImageId Graph::AddInput(DataType type, const Geometry& geometry, const Rect* valid) {
   const FeatureShape size = geometry.feature_shape();
   const Padding& margin = geometry.margin;
-  if (geometry.shape.significant_rank() > 4) {
+  if (HasExtraAxes(geometry.shape)) {
     return Fail(absl::StrCat("an input has shape ", geometry.shape, "; expected at most 4 axes"));
   }
   if (!CheckSize("an input", size)) return kNoImage;
@@ -102,7 +104,7 @@ ImageId Graph::AddInput(DataType type, const Geometry& geometry, const Rect* val
   if (!margin.empty() && !CheckSize("an input's parent", {domain[0].size(), domain[1].size()})) {
     return kNoImage;
   }
-  if (valid != nullptr && border_.mode == BorderMode::kUndefined) {
+  if (valid != nullptr) {
     domain = {Interval{valid->x, valid->x + valid->width - 1},
               Interval{valid->y, valid->y + valid->height - 1}};
   }
@@ -229,7 +231,7 @@ void Graph::AddOutput(ImageId image, DataType type, const Geometry& geometry) {
   outputs_.push_back(image);
   if (StorageType(type) != node.type) {
     Fail(absl::StrCat("output ", outputs_.size(), " has type ", type, "; expected ", node.type));
-  } else if (geometry.feature_shape() != node.size || geometry.shape.significant_rank() > 4) {
+  } else if (geometry.feature_shape() != node.size || HasExtraAxes(geometry.shape)) {
     Fail(absl::StrCat("output ", outputs_.size(), " has shape ", geometry.shape, " in ",
                       geometry.layout, "; expected ", node.size.In(geometry.layout), " (",
                       node.size, ")"));

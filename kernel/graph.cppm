@@ -108,7 +108,7 @@ class Graph {
   // Empties the graph. `border` and `output_size` are the defaults that the caller of Run gave.
   void Reset(const Border& border, const FeatureShape& output_size, bool on_gpu);
 
-  // `valid` is the part that holds real values, which counts if the border is undefined.
+  // With `valid`, only that part of the image exists.
   ImageId AddInput(DataType type, const Geometry& geometry, const Rect* valid = nullptr);
 
   // Copies a table's elements, and returns the operand that stands for them.

@@ -46,7 +46,14 @@ namespace weft::kernel {
 template <class X>
   requires std::convertible_to<X&, AnyView>
 inline AnyView AnyViewOf(X& tensor) {
-  return tensor;
+  // A geometry that is at hand is cheaper to copy than to put together again.
+  if constexpr (requires {
+                  AnyView(tensor.data(), kDataTypeOf<ValueOf<X>>, tensor.view().geometry());
+                }) {
+    return {tensor.data(), kDataTypeOf<ValueOf<X>>, tensor.view().geometry()};
+  } else {
+    return tensor;
+  }
 }
 
 template <class X>
@@ -71,14 +78,15 @@ template <class X, class View>
 inline decltype(auto) Enter(Graph& graph, X& argument, const View*& view) {
   if constexpr (AnyTensorLike<X>) {
     Rect valid;
+    const Rect* only = nullptr;
     if constexpr (HasValidRegion<std::remove_const_t<X>>) {
-      const auto& [anchor, shape] = argument.info().valid_region();
-      const LayoutAxes axes = AxesOf(argument.info().layout());
-      valid = {anchor[axes.x], anchor[axes.y], shape[axes.x], shape[axes.y]};
+      if (graph.border().mode == BorderMode::kUndefined) {
+        const auto& [anchor, shape] = argument.info().valid_region();
+        const LayoutAxes axes = AxesOf(argument.info().layout());
+        only = &(valid = {anchor[axes.x], anchor[axes.y], shape[axes.x], shape[axes.y]});
+      }
     }
-    const AnyImage image(&graph,
-                         graph.AddInput(view->type(), view->geometry(),
-                                        HasValidRegion<std::remove_const_t<X>> ? &valid : nullptr));
+    const AnyImage image(&graph, graph.AddInput(view->type(), view->geometry(), only));
     ++view;
     if constexpr (requires { typename X::value_type; }) {
       return image.As<typename X::value_type>();
@@ -109,9 +117,12 @@ template <class X>
 inline absl::Status MarkValid(const ImageNode& image, X& output) {
   if constexpr (HasValidRegion<X>) {
     const auto [x, y] = image.written();
+    const Shape& shape = output.info().shape();
+    const bool whole = x.size() == image.size.width && y.size() == image.size.height;
+    if (shape.empty() || (whole && output.info().valid_region().shape.Matches(shape)))
+      return absl::OkStatus();
     const Rect rect = x.empty() || y.empty() ? Rect{} : Rect{x.first, y.first, x.size(), y.size()};
-    if (output.info().shape().empty()) return absl::OkStatus();
-    return output.SetValidRegion(rect.In(output.info().shape(), output.info().layout()));
+    return output.SetValidRegion(rect.In(shape, output.info().layout()));
   } else {
     return absl::OkStatus();
   }

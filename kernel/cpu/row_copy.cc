@@ -11,8 +11,8 @@ module weft.kernel.cpu.row_copy;
 namespace weft::kernel {
 namespace {
 
-// Calls `visit` with a constant for the sizes that are worth it, as a copy of a size that is unknown
-// when compiling is a call.
+// Calls `visit` with a constant for the sizes that are worth it, as a copy of a size that is
+// unknown when compiling is a call.
 template <class Visitor>
 void WithSize(int64_t size, Visitor visit) {
   const auto known = [&]<int64_t... kSizes>() {
@@ -24,18 +24,32 @@ void WithSize(int64_t size, Visitor visit) {
 // Copies `count` items of `size` bytes in each row, which start at these offsets and steps.
 void CopyItems(const Rows& from, int64_t from_offset, int64_t from_step, const Rows& to,
                int64_t to_offset, int64_t rows, int64_t count, int64_t size) {
+  std::byte* const* const sources = from.pointers;
+  std::byte* const* const targets = to.pointers;
+  const int64_t to_step = to.x;
+  const auto down = [=](int64_t source, int64_t target, auto bytes) {
+    for (int64_t row = 0; row < rows; ++row)
+      std::memcpy(targets[row] + target, sources[row] + source, bytes);
+  };
+  // The rows of an edge tile are so short that two copies which overlap beat one call.
+  if (constexpr std::integral_constant<int64_t, 32> kHalf;
+      count == 1 && size >= kHalf && size <= 2 * kHalf) {
+    down(from_offset, to_offset, kHalf);
+    if (size > kHalf) down(from_offset + size - kHalf, to_offset + size - kHalf, kHalf);
+    return;
+  }
   WithSize(size, [=](auto bytes) {
+    if (count <= 4) {
+      for (int64_t item = 0; item < count; ++item)
+        down(from_offset + item * from_step, to_offset + item * to_step, bytes);
+      return;
+    }
     for (int64_t row = 0; row < rows; ++row) {
-      const std::byte* const source = from.pointers[row] + from_offset;
-      std::byte* const target = to.pointers[row] + to_offset;
-      if (count == 1) {
-        std::memcpy(target, source, bytes);
-        continue;
-      }
+      const std::byte* const source = sources[row] + from_offset;
+      std::byte* const target = targets[row] + to_offset;
 #pragma clang loop vectorize(disable)
-      for (int64_t item = 0; item < count; ++item) {
-        std::memcpy(target + item * to.x, source + item * from_step, bytes);
-      }
+      for (int64_t item = 0; item < count; ++item)
+        std::memcpy(target + item * to_step, source + item * from_step, bytes);
     }
   });
 }

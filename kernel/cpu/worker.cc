@@ -6,6 +6,7 @@ module;
 #include <cstdint>
 #include <cstring>
 #include <span>
+#include <utility>
 
 module weft.kernel.cpu.worker;
 
@@ -70,29 +71,25 @@ class Worker {
 
   // Appends the address of `column` in each of `rows`, which exist.
   void Point(const Place& place, int64_t column, const Interval& rows) {
-    std::byte** const pointers = next_pointer_;
-    const int64_t count = rows.size();
-    next_pointer_ += count;
     if (place.ring == kNone) {
       const Surface& surface = plan_.surfaces[place.surface];
-      std::byte* const first = surface.At(column, rows.first, channel_, batch_);
-      const int64_t pitch = surface.y;
-#pragma clang loop vectorize(disable)
-      for (int64_t row = 0; row < count; ++row) pointers[row] = first + row * pitch;
-      return;
+      return Append(surface.At(column, rows.first, channel_, batch_), surface.y, rows.size());
     }
     const Ring& ring = plan_.rings[place.ring];
     std::byte* const base =
         rings_ + ring.offset + (column - ring.computed.first) * ring.format.bytes();
-    const int64_t pitch = ring.pitch;
-    const int64_t end = ring.capacity * pitch;
     // Rows are above -2^30, and a 32-bit division is the faster.
-    int64_t at = static_cast<uint32_t>(rows.first + (1 << 30)) %
-                 static_cast<uint32_t>(ring.capacity) * pitch;
-    for (int64_t row = 0; row < count; ++row) {
-      pointers[row] = base + at;
-      at = at + pitch == end ? 0 : at + pitch;
+    int64_t first =
+        static_cast<uint32_t>(rows.first + (1 << 30)) % static_cast<uint32_t>(ring.capacity);
+    for (int64_t left = rows.size(); left > 0; left -= ring.capacity - std::exchange(first, 0)) {
+      Append(base + first * ring.pitch, ring.pitch, std::min(left, ring.capacity - first));
     }
+  }
+
+  void Append(std::byte* row, int64_t pitch, int64_t count) {
+    std::byte** const pointers = std::exchange(next_pointer_, next_pointer_ + count);
+
+    for (int64_t index = 0; index < count; ++index) pointers[index] = row + index * pitch;
   }
 
   // The same for any rows, through the border.
