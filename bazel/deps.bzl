@@ -49,7 +49,6 @@ def weft_dependencies():
 # buildifier: disable=unnamed-macro
 def weft_development_dependencies():
     """Declares what only weft's own tests, examples and benchmarks need."""
-    pkg_config_repository(name = "google_benchmark", headers = ["benchmark"], targets = {":benchmark": "benchmark"})
     pkg_config_repository(name = "libpng", headers = ["png.h", "pngconf.h", "pnglibconf.h"], libs_only = True, targets = {":libpng": "libpng"})
     pkg_config_repository(name = "libjpeg_turbo", headers = ["turbojpeg.h"], targets = {":turbojpeg": "libturbojpeg"})
     prefix_repository(name = "mdspan", headers = ["experimental"], targets = {":mdspan": []})

@@ -80,39 +80,38 @@ def harris(luma: Any, _chroma: Any) -> Chain:
     return func(xx * yy - xy * xy - hl.f32(0.04) * (xx + yy) * (xx + yy)), [products]
 
 
-def to_rgb(luma: Any, u: Any, v: Any) -> list[Any]:
-    return [luma * 1.164 + v * 1.596, luma * 1.164 - u * 0.391 - v * 0.813, luma * 1.164 + u * 2.018]
+def to_rgb(luma: Any, u: Any, v: Any, real: Callable[[float], Any] = hl.f32) -> list[Any]:
+    grey = luma * real(1.164)
+    return [grey + v * real(1.596), grey - u * real(0.391) - v * real(0.813), grey + u * real(2.018)]
 
 
 def camera(luma: Any, chroma: Any) -> Chain:
-    def resized(read: Callable[[Any, Any], Any], width: int, height: int) -> Any:
-        at_x, at_y = ((hl.f32(i) + 0.5) * hl.f32(size / SIDE) - 0.5 for i, size in ((x, width), (y, height)))
+    def resized(read: Callable[[Any, Any], Any], width: int, height: int, side: int) -> Any:
+        at_x, at_y = ((hl.f32(i) + 0.5) * hl.f32(size / side) - 0.5 for i, size in ((x, width), (y, height)))
         left, top = hl.clamp(hl.i32(at_x), 0, width - 2), hl.clamp(hl.i32(at_y), 0, height - 2)
         rows = [hl.lerp(hl.f32(read(left, top + j)), hl.f32(read(left + 1, top + j)), at_x - left) for j in (0, 1)]
         return hl.lerp(rows[0], rows[1], at_y - top)
 
-    planes = func(
-        (
-            hl.max(resized(lambda i, j: luma[i, j], WIDTH, HEIGHT) - 16, 0),
-            resized(lambda i, j: chroma[2 * i, j], WIDTH // 2, HEIGHT // 2) - 128,
-            resized(lambda i, j: chroma[2 * i + 1, j], WIDTH // 2, HEIGHT // 2) - 128,
-        )
-    )
+    grey = func(hl.max(resized(lambda i, j: luma[i, j], WIDTH, HEIGHT, SIDE) - 16, 0))
+    halves = (WIDTH // 2, HEIGHT // 2, SIDE // 2)
+    u = func(resized(lambda i, j: chroma[2 * i, j], *halves) - 128)
+    v = func(resized(lambda i, j: chroma[2 * i + 1, j], *halves) - 128)
     out = hl.Func()
-    out[c, x, y] = hl.clamp(hl.mux(c, to_rgb(*(planes[x, y][k] for k in range(3)))), 0, 255) * hl.f32(1 / 127.5) - 1
+    out[c, x, y] = hl.clamp(hl.mux(c, to_rgb(grey[x, y], u[x // 2, y // 2], v[x // 2, y // 2])), 0, 255) * hl.f32(1 / 127.5) - 1
     out.bound(c, 0, 3).output_buffer().dim(1).set_stride(3)
-    return out, [planes]
+    return out, [grey, u, v]
 
 
 def camera_in_numpy(luma: Any, chroma: Any) -> Any:
-    def resized(plane: Any) -> Any:
+    def resized(plane: Any, side: int) -> Any:
         for _ in range(2):
-            at = (np.arange(SIDE) + 0.5) * len(plane) / SIDE - 0.5
+            at = (np.arange(side) + 0.5) * len(plane) / side - 0.5
             first, weight = at.astype(int), (at % 1)[:, None]
             plane = (plane[first] * (1 - weight) + plane[first + 1] * weight).T
         return plane
 
-    rgb = to_rgb(np.maximum(resized(luma) - 16, 0), resized(chroma[:, ::2]) - 128, resized(chroma[:, 1::2]) - 128)
+    u, v = (resized(chroma[:, first::2], SIDE // 2).repeat(2, 0).repeat(2, 1) - 128 for first in (0, 1))
+    rgb = to_rgb(np.maximum(resized(luma, SIDE) - 16, 0), u, v, float)
     return np.clip(np.stack(rgb, -1), 0, 255) / 127.5 - 1
 
 

@@ -65,8 +65,8 @@ void main() {
 
 constexpr int64_t kPixelsInGroup = 1 << 14;
 
-absl::Status RunOnGpu(const AnyView& image, image_ops::StripKernel kernel, const weft::AnyView& first,
-                      const weft::AnyView& second) {
+absl::Status RunOnGpu(const AnyView& image, image_ops::StripKernel kernel,
+                      const weft::AnyView& first, const weft::AnyView& second) {
   const auto like = [&](const weft::AnyView& host) {
     return AnyView::Temporary(image.context(), host.type(), host.shape(), host.layout());
   };
@@ -81,26 +81,32 @@ absl::Status RunOnGpu(const AnyView& image, image_ops::StripKernel kernel, const
 }  // namespace
 
 absl::StatusOr<std::vector<Extremes>> MinMax(const AnyView& image) {
-  return image_ops::MinMaxBy(image.type(), image.geometry(), [&](auto... each) { return RunOnGpu(image, each...); });
+  return image_ops::MinMaxBy(image.type(), image.geometry(),
+                             [&](auto... each) { return RunOnGpu(image, each...); });
 }
 
 absl::StatusOr<std::vector<Moments>> MeanDeviation(const AnyView& image) {
-  return image_ops::MeanDeviationBy(image.geometry(), [&](auto... each) { return RunOnGpu(image, each...); });
+  return image_ops::MeanDeviationBy(image.geometry(),
+                                    [&](auto... each) { return RunOnGpu(image, each...); });
 }
 
 absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
   WEFT_RETURN_IF_ERROR(image.ValidateInput("image"));
   WEFT_RETURN_IF_ERROR(image.ExpectType("image", DataType::kU8));
   const FeatureShape size = image.geometry().feature_shape();
-  if (image.shape().significant_rank() > 4 || size.channels > kMaxImageExtent || image.shape().element_count() > INT32_MAX) {
-    return absl::InvalidArgumentError(absl::StrCat("image has shape ", image.shape(), "; expected at most 4 axes, ",
-                                                   kMaxImageExtent, " channels and 2^31 - 1 elements"));
+  if (image.shape().significant_rank() > 4 || size.channels > kMaxImageExtent ||
+      image.shape().element_count() > INT32_MAX) {
+    return absl::InvalidArgumentError(absl::StrCat("image has shape ", image.shape(),
+                                                   "; expected at most 4 axes, ", kMaxImageExtent,
+                                                   " channels and 2^31 - 1 elements"));
   }
   std::vector<ByteCounts> counts(size.channels);
   if (image.shape().empty()) return counts;
 
   const Context& context = image.context();
-  const auto compile = [&] { return Program::Compile(context, absl::StrCat(internal::kPreamble, kHistogram)); };
+  const auto compile = [&] {
+    return Program::Compile(context, absl::StrCat(internal::kPreamble, kHistogram));
+  };
   WEFT_ASSIGN_OR_RETURN(const Program* program, context.Cached<Program>(&kHistogram, 0, compile));
   const Shape shape{256, size.channels};
   WEFT_ASSIGN_OR_RETURN(const AnyView totals, AnyView::Temporary(context, DataType::kU32, shape));
@@ -113,12 +119,22 @@ absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
   const int64_t rows_in_group = std::min<int64_t>(kPixelsInGroup / columns, 128);
   const int64_t across = internal::CeilDiv(size.width, columns);
   const int64_t groups = across * internal::CeilDiv(rows, rows_in_group);
-  const uint32_t words[] = {Word(image.offset()),  Word(size.width),      Word(size.height),           Word(rows),
-                            Word(strides[axes.x]), Word(strides[axes.y]), Word(strides[axes.channel]), Word(strides[axes.batch]),
-                            Word(rows_in_group),   Word(columns),         Word(across),                Word(groups),
+  const uint32_t words[] = {Word(image.offset()),
+                            Word(size.width),
+                            Word(size.height),
+                            Word(rows),
+                            Word(strides[axes.x]),
+                            Word(strides[axes.y]),
+                            Word(strides[axes.channel]),
+                            Word(strides[axes.batch]),
+                            Word(rows_in_group),
+                            Word(columns),
+                            Word(across),
+                            Word(groups),
                             Word(size.channels)};
   const Binding buffers[] = {Reads(image.buffer()), Writes(totals.buffer())};
-  WEFT_RETURN_IF_ERROR(Dispatch(context, *program, buffers, words, Groups::Folded(groups * size.channels)));
+  WEFT_RETURN_IF_ERROR(
+      Dispatch(context, *program, buffers, words, Groups::Folded(groups * size.channels)));
   WEFT_RETURN_IF_ERROR(Download(totals, weft::View<int64_t>(counts[0].data(), shape)));
   return counts;
 }

@@ -1,5 +1,6 @@
-// The statistics of weft.ops.image for GPU tensors. They wait for the GPU, and download only partial
-// results. Argument-dependent lookup finds them, so `MinMax(image)` serves either kind of tensor.
+// The statistics of weft.ops.image for GPU tensors. They wait for the GPU, and download only
+// partial results. Argument-dependent lookup finds them, so `MinMax(image)` serves either kind of
+// tensor.
 module;
 
 #include <vector>

@@ -18,8 +18,14 @@ template <class T>
 T MakeUpElement(bool extreme, Random& random) {
   if constexpr (std::integral<T>) {
     using Limits = std::numeric_limits<T>;
-    constexpr T kExtremes[] = {Limits::min(), Limits::max(),      Limits::min(), Limits::max(),
-                               Limits::max(), static_cast<T>(-1), 0,             1};
+    constexpr T kExtremes[] = {Limits::min(),
+                               Limits::max(),
+                               Limits::min(),
+                               Limits::max(),
+                               Limits::max(),
+                               static_cast<T>(-1),
+                               0,
+                               1};
     return extreme ? kExtremes[random.Below(8)] : static_cast<T>(random.Next());
   } else {
     constexpr float kExtremes[] = {0, -0.0f, 1, -1, 0.5f, 1e-4f, 60000, -60000};
@@ -33,7 +39,8 @@ T MakeUpElement(bool extreme, Random& random) {
 GuardedTensor MakeUpTensor(DataType type, const FeatureShape& size, const Padding& margin,
                            bool extreme, Random& random) {
   const int64_t element = SizeOf(type);
-  const Layout layout = random.OneIn(4) ? static_cast<Layout>(random.Below(2)) : size.image_layout();
+  const Layout layout =
+      random.OneIn(4) ? static_cast<Layout>(random.Below(2)) : size.image_layout();
   const LayoutAxes axes = AxesOf(layout);
   FeatureShape parent = size;
   parent.width += margin.left + margin.right;
@@ -42,7 +49,8 @@ GuardedTensor MakeUpTensor(DataType type, const FeatureShape& size, const Paddin
   Geometry geometry = Geometry::Dense(parent.In(layout), element, layout);
   if (random.OneIn(8)) geometry.PackFrom(axes.x, geometry.strides[axes.x] + element);
   const int64_t row = geometry.strides[axes.y];
-  const int64_t pitches[] = {row, row + element * (1 + random.Below(5)), __builtin_align_up(row, 16)};
+  const int64_t pitches[] = {row, row + element * (1 + random.Below(5)),
+                             __builtin_align_up(row, 16)};
   geometry.PackFrom(axes.y, pitches[random.Below(3)]);
   if (random.OneIn(10)) geometry.strides[axes.x] *= -1;
   if (random.OneIn(6)) geometry.strides[axes.y] *= -1;

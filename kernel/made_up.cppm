@@ -9,8 +9,8 @@ export import weft.kernel.trial;
 
 export namespace weft::kernel {
 
-// SplitMix64. Unlike <random>'s distributions it gives the same numbers with every standard library,
-// so a seed in a report means the same everywhere.
+// SplitMix64. Unlike <random>'s distributions it gives the same numbers with every standard
+// library, so a seed in a report means the same everywhere.
 class Random {
  public:
   explicit Random(uint64_t seed) : state_(seed) {}
@@ -29,8 +29,9 @@ class Random {
   uint64_t state_;
 };
 
-// A tensor with a random layout, pitch, offset and direction, and `margin` pixels of a parent around
-// it. All its bytes, guards included, hold random elements, or with `extreme` only extreme ones.
+// A tensor with a random layout, pitch, offset and direction, and `margin` pixels of a parent
+// around it. All its bytes, guards included, hold random elements, or with `extreme` only extreme
+// ones.
 GuardedTensor MakeUpTensor(DataType type, const FeatureShape& size, const Padding& margin,
                            bool extreme, Random& random);
 

@@ -1,4 +1,5 @@
-// The named operations on values. Where one takes several operands, any but one may be a plain number.
+// The named operations on values. Where one takes several operands, any but one may be a plain
+// number.
 module;
 
 #include <concepts>
@@ -183,8 +184,8 @@ WEFT_INLINE Value<float, F> Exp(const Value<float, F>& x) {
   // 2^n is applied in two halves, as on its own it may not be a normal float.
   const Value<int32_t, F> exponent(F{}, F::template Convert<int32_t, float>(n.rep()));
   const auto half = exponent >> 1;
-  const auto scaled = series * BitCast<float>((half + 127) << 23) *
-                      BitCast<float>((exponent - half + 127) << 23);
+  const auto scaled =
+      series * BitCast<float>((half + 127) << 23) * BitCast<float>((exponent - half + 127) << 23);
   return Select(IsNan(x), x, scaled);
 }
 

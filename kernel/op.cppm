@@ -13,9 +13,9 @@ export namespace weft {
 
 // The integers that kernels compute with.
 template <class T>
-concept KernelInteger = std::same_as<T, uint8_t> || std::same_as<T, int8_t> ||
-                        std::same_as<T, uint16_t> || std::same_as<T, int16_t> ||
-                        std::same_as<T, uint32_t> || std::same_as<T, int32_t>;
+concept KernelInteger =
+    std::same_as<T, uint8_t> || std::same_as<T, int8_t> || std::same_as<T, uint16_t> ||
+    std::same_as<T, int16_t> || std::same_as<T, uint32_t> || std::same_as<T, int32_t>;
 
 template <class T>
 concept KernelNumber = KernelInteger<T> || std::same_as<T, float>;

@@ -85,8 +85,8 @@ class Analysis {
 
   Trace trace_;
   std::vector<Reach> constant_reaches_;
-  std::vector<NodeId> moving_taps_;  // Taps whose offsets are not constants.
-  std::vector<NodeId> steering_;     // What those offsets and the loops' counts are computed from.
+  std::vector<NodeId> moving_taps_;   // Taps whose offsets are not constants.
+  std::vector<NodeId> steering_;      // What those offsets and the loops' counts are computed from.
   std::vector<int32_t> outer_loops_;  // For each loop, the one around it, or -1.
   std::vector<int64_t> loop_sizes_;   // The nodes directly within each loop.
 };

@@ -7,8 +7,8 @@ export module weft.kernel.recycled;
 
 export namespace weft::kernel {
 
-// A T that the calling thread had before, if there is one, and keeps afterwards. Its vectors hold on
-// to their capacity, which is why a repeated run allocates nothing.
+// A T that the calling thread had before, if there is one, and keeps afterwards. Its vectors hold
+// on to their capacity, which is why a repeated run allocates nothing.
 template <class T>
 class Recycled {
  public:

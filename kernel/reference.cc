@@ -55,12 +55,14 @@ void RunStage(const Graph& graph, const Stage& stage, std::span<const Surface> s
     const uint32_t* result = results.data();
     for (ImageId image = stage.first_output; const OutputSpec& output : code.outputs) {
       for (int which = 0; which < std::max(output.channels, 1); ++which) {
-        std::memcpy(surfaces[image].At(x, y, channel + which, batch), result++, SizeOf(output.type));
+        std::memcpy(surfaces[image].At(x, y, channel + which, batch), result++,
+                    SizeOf(output.type));
       }
       ++image;
     }
   };
-  ForEachElement(first.domain, code.whole_pixels ? 1 : first.size.channels, first.size.batches, unit);
+  ForEachElement(first.domain, code.whole_pixels ? 1 : first.size.channels, first.size.batches,
+                 unit);
 }
 
 }  // namespace
@@ -74,7 +76,8 @@ absl::Status ExecuteReference(const Graph& graph, std::span<const AnyView> input
     if (image.stage < 0) {
       surfaces.push_back(Surface::Of(inputs[image.index]));
     } else {
-      WEFT_ASSIGN_OR_RETURN(memory.emplace_back(), AlignedBytes::Allocate(Surface::BytesFor(image)));
+      WEFT_ASSIGN_OR_RETURN(memory.emplace_back(),
+                            AlignedBytes::Allocate(Surface::BytesFor(image)));
       surfaces.push_back(Surface::Over(memory.back().data(), image, /*planar=*/false));
     }
   }

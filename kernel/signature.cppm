@@ -155,7 +155,7 @@ template <KernelElement T, class F>
 struct OutputTraits<Value<T, F>> {
   using Type = T;
   static constexpr int kChannels = 0;
-  WEFT_INLINE static const Value<T, F>& Channel(const Value<T, F>& output, size_t) { return output; }
+  WEFT_INLINE static Value<T, F> Channel(const Value<T, F>& output, size_t) { return output; }
 };
 
 template <KernelElement T, class F, size_t kCount>
@@ -174,7 +174,7 @@ template <class Result>
 struct ResultTraits {
   using Outputs = std::tuple<Result>;
   template <size_t>
-  WEFT_INLINE static const Result& Get(const Result& result) {
+  WEFT_INLINE static Result Get(const Result& result) {
     return result;
   }
 };

@@ -22,7 +22,8 @@ uint32_t BorderBits(const Border& border, DataType type) {
   });
 }
 
-// The position within `domain` that stands in for `position`. False if the border is a constant there.
+// The position within `domain` that stands in for `position`. False if the border is a constant
+// there.
 constexpr bool Resolve(BorderMode mode, const Interval& domain, int64_t& position) {
   const int64_t index = BorderIndex(mode, position - domain.first, domain.size());
   position = domain.first + index;
@@ -75,7 +76,8 @@ struct Surface {
 // The element of `image` at any column and row, as ToBits.
 inline uint32_t ReadBordered(const Surface& surface, const ImageNode& image, const Border& border,
                              int64_t column, int64_t row, int64_t channel, int64_t batch) {
-  if (!Resolve(border.mode, image.domain[0], column) || !Resolve(border.mode, image.domain[1], row)) {
+  if (!Resolve(border.mode, image.domain[0], column) ||
+      !Resolve(border.mode, image.domain[1], row)) {
     return BorderBits(border, image.type);
   }
   const std::byte* const element = surface.At(column, row, channel, batch);

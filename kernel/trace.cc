@@ -57,7 +57,8 @@ void FailTrace(std::string_view message) {
 NodeId AddNode(Node node) {
   std::vector<Node>& nodes = recording->trace.nodes;
   if (nodes.size() >= kMaxTraceNodes) {
-    FailTrace(absl::StrCat("has more than ", kMaxTraceNodes, " operations; use Fold for its loops"));
+    FailTrace(
+        absl::StrCat("has more than ", kMaxTraceNodes, " operations; use Fold for its loops"));
   }
   for (const NodeId operand : node.operands) {
     if (operand != kNoNode) node.loops |= LoopsOf(operand);

@@ -1,5 +1,5 @@
-// A kernel as a graph of operations, got by running its lambda on values that record what is done to
-// them. It knows nothing of any target language.
+// A kernel as a graph of operations, got by running its lambda on values that record what is done
+// to them. It knows nothing of any target language.
 module;
 
 #include <array>

@@ -155,7 +155,8 @@ class Value {
 
 export namespace weft::kernel {
 
-// The type and form of one operand. A plain number has the scalar form, and yields to a value's type.
+// The type and form of one operand. A plain number has the scalar form, and yields to a value's
+// type.
 template <class X>
 struct OperandTraits {
   static constexpr bool kIsValue = false;
@@ -179,7 +180,8 @@ struct CommonOf<X, Next, Rest...> {
   using Tail = CommonOf<Next, Rest...>;
   static constexpr bool kIsValue = Head::kIsValue || Tail::kIsValue;
   using Type = typename std::conditional_t<Tail::kIsValue && !Head::kIsValue, Tail, Head>::Type;
-  using Form = typename std::conditional_t<std::same_as<typename Head::Form, Scalar>, Tail, Head>::Form;
+  using Form =
+      typename std::conditional_t<std::same_as<typename Head::Form, Scalar>, Tail, Head>::Form;
 };
 
 // The value to which all of these operands convert.

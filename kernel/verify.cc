@@ -5,9 +5,9 @@ module;
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <string_view>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -31,8 +31,8 @@ using kernel::Trial;
 // `at` is (x, y, channel, batch).
 int64_t OffsetOf(const GuardedTensor& tensor, const Coordinates& at) {
   const Geometry& geometry = tensor.geometry;
-  return tensor.offset +
-         ByteOffset(FeatureCoordinates(geometry.layout, at[3], at[2], at[1], at[0]), geometry.strides);
+  return tensor.offset + ByteOffset(FeatureCoordinates(geometry.layout, at[3], at[2], at[1], at[0]),
+                                    geometry.strides);
 }
 
 double ValueAt(const GuardedTensor& tensor, const Coordinates& at) {
@@ -67,7 +67,8 @@ std::string Around(std::string_view title, const GuardedTensor& tensor, const Co
   for (int dy = -2; dy <= 2; ++dy) {
     for (int dx = -2; dx <= 2; ++dx) {
       const Coordinates at = centre + Coordinates{dx, dy};
-      const std::string value = shape.Contains(at) ? absl::StrFormat("%.10g", ValueAt(tensor, at)) : ".";
+      const std::string value =
+          shape.Contains(at) ? absl::StrFormat("%.10g", ValueAt(tensor, at)) : ".";
       absl::StrAppendFormat(&text, "%14s", at == centre ? "[" + value + "]" : value + " ");
     }
     text += '\n';
@@ -100,8 +101,8 @@ absl::Status RunOnHost(Trial& trial, Executor execute) {
 }
 
 // Says in `report` how `actual` differs from `expected`, if it does. It spoils `actual`.
-void CompareTrials(const Trial& expected, Trial& actual, double greatest, const VerifyOptions& options,
-                   Report& report) {
+void CompareTrials(const Trial& expected, Trial& actual, double greatest,
+                   const VerifyOptions& options, Report& report) {
   for (size_t index = 0; index < expected.inputs.size(); ++index) {
     if (actual.inputs[index].memory == expected.inputs[index].memory) continue;
     report.failure = absl::StrCat("wrote to input ", index + 1);
@@ -126,8 +127,9 @@ void CompareTrials(const Trial& expected, Trial& actual, double greatest, const 
           (std::isnan(a) && std::isnan(b))) {
         continue;
       }
-      report.failure = absl::StrFormat("gave %.10g for %.10g in output %d at (x, y, channel, batch) = (%d, %d, %d, %d)",
-                                       b, a, index + 1, at[0], at[1], at[2], at[3]);
+      report.failure = absl::StrFormat(
+          "gave %.10g for %.10g in output %d at (x, y, channel, batch) = (%d, %d, %d, %d)", b, a,
+          index + 1, at[0], at[1], at[2], at[3]);
       report.at = at;
       report.expected = a;
       report.actual = b;
@@ -141,9 +143,11 @@ void CompareTrials(const Trial& expected, Trial& actual, double greatest, const 
       const int64_t offset = OffsetOf(want, shape.CoordinatesOf(element));
       std::memcpy(&got.memory[offset], &want.memory[offset], SizeOf(want.type));
     }
-    if (const auto stray = std::ranges::mismatch(got.memory, want.memory).in1; stray != got.memory.end()) {
-      report.failure = absl::StrCat("wrote outside output ", index + 1, ", ",
-                                    stray - got.memory.begin() - got.offset, " bytes from its first element");
+    if (const auto stray = std::ranges::mismatch(got.memory, want.memory).in1;
+        stray != got.memory.end()) {
+      report.failure =
+          absl::StrCat("wrote outside output ", index + 1, ", ",
+                       stray - got.memory.begin() - got.offset, " bytes from its first element");
       return;
     }
   }
@@ -156,7 +160,8 @@ absl::StatusOr<Trial> MakeUpTrial(kernel::AnyPipeline pipeline, std::span<const 
   if (size.width * size.height < 1000 && random.OneIn(4)) size.batches = 2;
   const bool extreme = random.OneIn(3);
   Padding margin;
-  if (random.OneIn(5)) margin = {random.Below(4), random.Below(4), random.Below(4), random.Below(4)};
+  if (random.OneIn(5))
+    margin = {random.Below(4), random.Below(4), random.Below(4), random.Below(4)};
 
   absl::Status refusal = absl::InvalidArgumentError("options.channels is empty");
   const size_t start = random.Next();
@@ -170,7 +175,8 @@ absl::StatusOr<Trial> MakeUpTrial(kernel::AnyPipeline pipeline, std::span<const 
     kernel::Graph graph;
     for (const AnyImage& result : trial.Build(graph, false)) {
       if (!result.ok()) break;
-      trial.outputs.push_back(kernel::MakeUpTensor(result.type(), result.size(), {}, false, random));
+      trial.outputs.push_back(
+          kernel::MakeUpTensor(result.type(), result.size(), {}, false, random));
     }
     if (graph.status().ok()) return trial;
     refusal = graph.status();
@@ -213,8 +219,10 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
   kernel::Random random(options.seed);
   for (const FeatureShape& size : options.sizes) {
     for (const Border& border : options.borders) {
-      const absl::StatusOr<Trial> trial = MakeUpTrial(pipeline, inputs, size, border, options, random);
-      if (!trial.ok()) return fail("reference", absl::StrCat("border ", border, "; ", size), trial.status());
+      const absl::StatusOr<Trial> trial =
+          MakeUpTrial(pipeline, inputs, size, border, options, random);
+      if (!trial.ok())
+        return fail("reference", absl::StrCat("border ", border, "; ", size), trial.status());
       Trial expected = *trial;
       if (const absl::Status status = ReferenceBackend().run(expected); !status.ok()) {
         return fail("reference", Describe(expected), status);
@@ -230,7 +238,8 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
     }
   }
   if (report.trials > 0) return report;
-  return fail("reference", "none", absl::InvalidArgumentError("options has no sizes or no borders"));
+  return fail("reference", "none",
+              absl::InvalidArgumentError("options has no sizes or no borders"));
 }
 
 absl::Status Report::status() const {

@@ -30,8 +30,8 @@ struct VerifyOptions {
   // For inputs that differ in size or channels: the size of one, given the trial's.
   std::function<FeatureShape(int input, FeatureShape size)> input_size = {};
 
-  // Floats may differ by this much of the greatest magnitude in the trial, input or output. Integers
-  // may differ by `integer_tolerance`, which a kernel that rounds floats needs.
+  // Floats may differ by this much of the greatest magnitude in the trial, input or output.
+  // Integers may differ by `integer_tolerance`, which a kernel that rounds floats needs.
   double float_tolerance = 1e-5;
   int64_t integer_tolerance = 0;
 
@@ -76,8 +76,8 @@ Report VerifyAny(kernel::AnyPipeline pipeline, std::span<const DataType> inputs,
 //
 //   Report report = Verify<uint8_t>(kSharpen, context);  // GLES too
 //
-// To give a kernel parameters, verify a lambda that passes them. It forces each instruction set on the
-// whole process, so nothing else may be running.
+// To give a kernel parameters, verify a lambda that passes them. It forces each instruction set on
+// the whole process, so nothing else may be running.
 template <KernelElement... In, class Function>
   requires(sizeof...(In) > 0)
 Report Verify(const Function& function, const VerifyOptions& options = {}) {

@@ -30,7 +30,7 @@ void Camera(Workload& w) {
   const auto ours = [](const auto& in, const AnyView& out) {
     return Run(CameraToTensor<float>{}, Inputs(in[0], in[1]), out);
   };
-  // OpenCV repeats chroma samples where weft interpolates them, which shows at colour edges.
+  // Converting first keeps more of the chroma, which shows at colour edges.
   const Agreement agreement{.floats = 12 / 127.5, .outliers = 0.1};
   w.Row(
       "camera", inputs, ours,
@@ -40,15 +40,14 @@ void Camera(Workload& w) {
         t[1].convertTo(out, CV_32F, 1 / 127.5, -1);
       },
       agreement);
-  w.Row(
-      "camera_resize_first", inputs, ours,
-      [&](Mat& out) {
-        cv::resize(luma, t[0], to);
-        cv::resize(chroma, t[1], to / 2);
-        cv::cvtColorTwoPlane(t[0], t[1], t[2], cv::COLOR_YUV2RGB_NV12);
-        t[2].convertTo(out, CV_32F, 1 / 127.5, -1);
-      },
-      agreement);
+  w.Row("camera_resize_first", inputs, ours,
+        [&](Mat& out) {
+          cv::resize(luma, t[0], to);
+          cv::resize(chroma, t[1], to / 2);
+          cv::cvtColorTwoPlane(t[0], t[1], t[2], cv::COLOR_YUV2RGB_NV12);
+          t[2].convertTo(out, CV_32F, 1 / 127.5, -1);
+        },
+        {.floats = 4 / 127.5});
 }
 
 void Rows(Workload& w) {

@@ -17,7 +17,8 @@ using kernel::Op;
 using kernel::RangeOf;
 
 // GLSL leaves division by zero undefined, and % for negative operands too.
-constexpr std::string_view kDivide = R"(uint Divide(uint a, uint b) { return b == 0u ? 0u : a / max(b, 1u); }
+constexpr std::string_view kDivide =
+    R"(uint Divide(uint a, uint b) { return b == 0u ? 0u : a / max(b, 1u); }
 int Divide(int a, int b) {
   int size = int(Divide(uint(a < 0 ? -a : a), uint(b < 0 ? -b : b)));
   return (a ^ b) < 0 ? -size : size;
@@ -50,7 +51,8 @@ std::string_view Symbol(Op op, bool on_masks) {
 // The shortest text that reads back as the same float.
 std::string FloatLiteral(uint32_t bits) {
   const auto value = kernel::FromBits<float>(bits);
-  if (bits != 0 && !std::isnormal(value)) return absl::StrCat("uintBitsToFloat(0x", absl::Hex(bits), "u)");
+  if (bits != 0 && !std::isnormal(value))
+    return absl::StrCat("uintBitsToFloat(0x", absl::Hex(bits), "u)");
   char digits[32];
   const std::string text(digits, std::to_chars(digits, digits + sizeof(digits), value).ptr);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
@@ -69,7 +71,8 @@ Number Arithmetic::Constant(DataType type, uint32_t bits) {
   if (type == kernel::kMaskType) return {{bits != 0 ? "true" : "false"}, type, all};
   if (type == DataType::kF32) return {{FloatLiteral(bits)}, type, all};
   const int64_t value = bits > all.last ? bits - all.size() : bits;
-  const Term text = value == INT32_MIN ? Cat("(1 << 31)") : Cat(value, type == DataType::kU32 ? "u" : "");
+  const Term text =
+      value == INT32_MIN ? Cat("(1 << 31)") : Cat(value, type == DataType::kU32 ? "u" : "");
   return {text, type, {value, value}};
 }
 
@@ -101,9 +104,9 @@ Term Arithmetic::Bits(const Number& number) {
 Number Arithmetic::Wrapped(const Number& number) {
   const Interval all = RangeOf(number.type);
   if (all.Contains(number.range)) return number;
-  return Let(number.type, IsSigned(number.type)
-                              ? Cat("bitfieldExtract(", number, ", 0, ", 8 * SizeOf(number.type), ")")
-                              : Cat(number, " & ", all.last));
+  return Let(number.type, IsSigned(number.type) ? Cat("bitfieldExtract(", number, ", 0, ",
+                                                      8 * SizeOf(number.type), ")")
+                                                : Cat(number, " & ", all.last));
 }
 
 Number Arithmetic::Convert(DataType type, const Number& from) {
@@ -111,12 +114,14 @@ Number Arithmetic::Convert(DataType type, const Number& from) {
   const Number source = narrows ? from : Wrapped(from);
   if (TypeName(type) == TypeName(source.type)) return {source, type, source.range};
   const Term converted = Cat(TypeName(type), "(", source, ")");
-  return IsFloat(type) || IsFloat(source.type) ? Let(type, converted) : Let(type, converted, source.range);
+  return IsFloat(type) || IsFloat(source.type) ? Let(type, converted)
+                                               : Let(type, converted, source.range);
 }
 
 Number Arithmetic::Divide(Op op, const Number& a, const Number& b) {
   const Interval range = RangeOf(op, a.type, a.range, b.range);
-  if (a.range.first >= 0 && b.range.first > 0) return Let(a.type, Cat(a, Symbol(op, false), b), range);
+  if (a.range.first >= 0 && b.range.first > 0)
+    return Let(a.type, Cat(a, Symbol(op, false), b), range);
   writer_.Declare(kDivide);
   const Term quotient = Cat("Divide(", a, ", ", b, ")");
   return Let(a.type, op == Op::kDivide ? quotient : Cat(a, " - ", quotient, " * ", b), range);
@@ -147,7 +152,8 @@ Number Arithmetic::Apply(Op op, DataType type, std::span<const Number> operands)
     return Let(type, Cat(first, " ? ", operands[1], " : ", operands[2]),
                Hull(operands[1].range, operands[2].range));
   }
-  if (op == Op::kBitCast && (IsFloat(type) || IsFloat(first.type))) return Extract(type, Bits(first), {});
+  if (op == Op::kBitCast && (IsFloat(type) || IsFloat(first.type)))
+    return Extract(type, Bits(first), {});
   if (op == Op::kBitCast || op == Op::kConvert) return Convert(type, first);
 
   // The low bits of these results depend on the low bits alone.
@@ -166,7 +172,8 @@ Number Arithmetic::Apply(Op op, DataType type, std::span<const Number> operands)
                               : Cat(a, Symbol(op, a.type == kernel::kMaskType), b);
   if (IsFloat(type) && op <= Op::kMultiply && !precise_) {
     // A zero that the driver cannot see through stops it fusing and reordering.
-    return Let(type, Cat("intBitsToFloat(floatBitsToInt(", expression, ") ^ ", writer_.Uniform(Word::kZero), ")"));
+    return Let(type, Cat("intBitsToFloat(floatBitsToInt(", expression, ") ^ ",
+                         writer_.Uniform(Word::kZero), ")"));
   }
   if (!is_integer || type == kernel::kMaskType) return Let(type, expression);
   const DataType held = type == DataType::kU32 ? type : DataType::kS32;

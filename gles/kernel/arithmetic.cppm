@@ -12,8 +12,8 @@ export import weft.kernel.reach;
 
 export namespace weft::gles::internal {
 
-// A kernel's value. GLSL has only 32-bit integers, so a narrower one is held in an int, and its upper
-// bits are cleared only when `range` does not fit its type and something depends on them.
+// A kernel's value. GLSL has only 32-bit integers, so a narrower one is held in an int, and its
+// upper bits are cleared only when `range` does not fit its type and something depends on them.
 struct Number : Term {
   DataType type;
   kernel::Interval range;
@@ -46,7 +46,7 @@ class Arithmetic {
   Number Let(DataType type, const Term& expression, const kernel::Interval& range);
   Number Convert(DataType type, const Number& from);
   Number Divide(kernel::Op op, const Number& a, const Number& b);
-  Number OnFloats(kernel::Op op, std::span<const Number> operands);
+  Number OnFloats(kernel::Op op, std::span<const Number> x);
 
   Writer& writer_;
   bool precise_;

@@ -30,7 +30,7 @@ absl::StatusOr<std::vector<AnyView>> Send(const Context& context,
 }
 
 absl::Status Fetch(const std::vector<AnyView>& views, std::vector<kernel::GuardedTensor>& tensors) {
-  for (auto view = views.begin(); kernel::GuardedTensor & tensor : tensors) {
+  for (auto view = views.begin(); kernel::GuardedTensor& tensor : tensors) {
     WEFT_RETURN_IF_ERROR(Download({view++->buffer(), 0, DataType::kU8, BytesOf(tensor)},
                                   {tensor.memory.data(), DataType::kU8, BytesOf(tensor)}));
   }

@@ -13,8 +13,8 @@ export import weft.gles.kernel.tiling;
 
 export namespace weft::gles::internal {
 
-// Tables of up to this many words in all follow the other words of the uniform. Larger ones are in a
-// buffer, at the binding after the images.
+// Tables of up to this many words in all follow the other words of the uniform. Larger ones are in
+// a buffer, at the binding after the images.
 inline constexpr int kUniformTableWords = 512;
 
 // All that a shader's text depends on, beside the structure of the graph.

@@ -41,10 +41,13 @@ bool IsEmpty(const ImageNode& image, const Box& box) {
 
 bool RunsByPlane(const Graph& graph, const AnyView& output) {
   const auto by_pixel = [](const kernel::Stage& stage) { return stage.code->whole_pixels; };
-  const auto is_deep = [](const ImageNode& image) { return image.size.channels > kMaxPixelChannels; };
+  const auto is_deep = [](const ImageNode& image) {
+    return image.size.channels > kMaxPixelChannels;
+  };
   if (std::ranges::any_of(graph.stages(), by_pixel)) return false;
   return std::ranges::any_of(graph.images(), is_deep) ||
-         (output.geometry().feature_shape().channels > 1 && Placement::Of(output).x == SizeOf(output.type()));
+         (output.geometry().feature_shape().channels > 1 &&
+          Placement::Of(output).x == SizeOf(output.type()));
 }
 
 // What a shader cannot compute correctly is refused before anything is dispatched.
@@ -54,15 +57,19 @@ absl::Status CheckLimits(const Context& context, const Graph& graph) {
     for (size_t slot = 0; const kernel::Operand& operand : graph.operands(stage)) {
       uniforms[slot++] = operand.bits_or_size;
       for (const AxisMap& map : operand.maps) {
-        if (map.is_shift() || (map.extent + 32) * map.scale + std::abs(map.offset) <= INT32_MAX) continue;
-        return absl::InvalidArgumentError(absl::StrCat("a map multiplies ", map.extent, " positions by ", map.scale,
+        if (map.is_shift() || (map.extent + 32) * map.scale + std::abs(map.offset) <= INT32_MAX)
+          continue;
+        return absl::InvalidArgumentError(absl::StrCat("a map multiplies ", map.extent,
+                                                       " positions by ", map.scale,
                                                        "; expected a product under 2^31 on GLES"));
       }
     }
     if (!context.info().software) continue;
-    if (const int64_t iterations = stage.code->analysis().Iterations(uniforms); iterations > kSoftwareIterations) {
-      return absl::InvalidArgumentError(absl::StrCat("a kernel loops ", iterations, " times; expected at most ",
-                                                     kSoftwareIterations, " on ", context.renderer()));
+    if (const int64_t iterations = stage.code->analysis().Iterations(uniforms);
+        iterations > kSoftwareIterations) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a kernel loops ", iterations, " times; expected at most ",
+                       kSoftwareIterations, " on ", context.renderer()));
     }
   }
   return absl::OkStatus();
@@ -70,7 +77,8 @@ absl::Status CheckLimits(const Context& context, const Graph& graph) {
 
 class Runner {
  public:
-  absl::StatusOr<const internal::Plan*> Prepare(const Graph& graph, std::span<const AnyView> outputs) {
+  absl::StatusOr<const internal::Plan*> Prepare(const Graph& graph,
+                                                std::span<const AnyView> outputs) {
     graph_ = &graph;
     context_ = &outputs[0].context();
     tables_.clear();
@@ -86,22 +94,27 @@ class Runner {
         std::memcpy(&tables_[start], graph.uniform(operand).elements, bytes);
       }
     }
-    return internal::PlanFor(*context_, graph, RunsByPlane(graph, outputs[0]), tables_.size() > internal::kUniformTableWords);
+    return internal::PlanFor(*context_, graph, RunsByPlane(graph, outputs[0]),
+                             tables_.size() > internal::kUniformTableWords);
   }
 
-  absl::Status Run(const Graph& graph, std::span<const AnyView> inputs, std::span<const AnyView> outputs, bool in_place) {
+  absl::Status Run(const Graph& graph, std::span<const AnyView> inputs,
+                   std::span<const AnyView> outputs, bool in_place) {
     WEFT_ASSIGN_OR_RETURN(plan_, Prepare(graph, outputs));
     WEFT_RETURN_IF_ERROR(Place(inputs, outputs, in_place && plan_->passes.size() > 1));
     if (plan_->target.tables_in_buffer) {
-      WEFT_ASSIGN_OR_RETURN(table_buffer_, AnyView::Temporary(*context_, DataType::kU32, {tables_.size()}));
-      WEFT_RETURN_IF_ERROR(Upload(weft::View<const uint32_t>(tables_.data(), {tables_.size()}), table_buffer_));
+      WEFT_ASSIGN_OR_RETURN(table_buffer_,
+                            AnyView::Temporary(*context_, DataType::kU32, {tables_.size()}));
+      WEFT_RETURN_IF_ERROR(
+          Upload(weft::View<const uint32_t>(tables_.data(), {tables_.size()}), table_buffer_));
     }
     for (const Pass& pass : plan_->passes) WEFT_RETURN_IF_ERROR(RunPass(pass));
     for (size_t index = 0; const ImageId id : graph.outputs()) {
       const AnyView& output = outputs[index++];
       const ImageNode& image = graph.images()[id];
       if (is_direct_[id] || IsEmpty(image, image.written())) continue;
-      WEFT_RETURN_IF_ERROR(Copy(placements_[id].ViewOf(image, image.written()), Placement::Of(output).ViewOf(image, image.written())));
+      WEFT_RETURN_IF_ERROR(Copy(placements_[id].ViewOf(image, image.written()),
+                                Placement::Of(output).ViewOf(image, image.written())));
     }
     return absl::OkStatus();
   }
@@ -113,8 +126,10 @@ class Runner {
   }
 
  private:
-  // A result goes straight into its output, unless something else needs it or could be spoilt by it.
-  absl::Status Place(std::span<const AnyView> inputs, std::span<const AnyView> outputs, bool all_apart) {
+  // A result goes straight into its output, unless something else needs it or could be spoilt by
+  // it.
+  absl::Status Place(std::span<const AnyView> inputs, std::span<const AnyView> outputs,
+                     bool all_apart) {
     const std::span<const ImageNode> images = graph_->images();
     const std::span<const ImageId> results = graph_->outputs();
     placements_.resize(images.size());
@@ -122,16 +137,20 @@ class Runner {
     for (size_t id = 0; id < inputs.size(); ++id) placements_[id] = Placement::Of(inputs[id]);
     for (const Pass& pass : plan_->passes) {
       const auto can_be_direct = [&](ImageId id) {
-        const auto reads = [&](const Pass& other) { return std::ranges::count(other.group.reads, id) > 0; };
+        const auto reads = [&](const Pass& other) {
+          return std::ranges::count(other.group.reads, id) > 0;
+        };
         return std::ranges::count(results, id) == 1 && std::ranges::none_of(plan_->passes, reads);
       };
       const bool direct = !all_apart && std::ranges::all_of(pass.group.writes, can_be_direct);
       for (const ImageId& id : pass.group.writes) {
         is_direct_[id] = direct;
         if (direct) {
-          placements_[id] = Placement::Of(outputs[std::ranges::find(results, id) - results.begin()]);
+          placements_[id] =
+              Placement::Of(outputs[std::ranges::find(results, id) - results.begin()]);
         } else {
-          WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, {&id, 1}, plan_->target.planar, placements_));
+          WEFT_RETURN_IF_ERROR(
+              Allocate(*context_, *graph_, {&id, 1}, plan_->target.planar, placements_));
         }
       }
     }
@@ -148,7 +167,8 @@ class Runner {
     WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, ids, plan_->target.planar, placements_));
     for (const ImageId id : ids) {
       const ImageNode& image = graph_->images()[id];
-      WEFT_RETURN_IF_ERROR(Copy(before[id].ViewOf(image, image.domain), placements_[id].ViewOf(image, image.domain)));
+      WEFT_RETURN_IF_ERROR(Copy(before[id].ViewOf(image, image.domain),
+                                placements_[id].ViewOf(image, image.domain)));
     }
     return absl::OkStatus();
   }
@@ -158,17 +178,27 @@ class Runner {
     const Placement& place = placements_[word.index];
     if (word.kind == Word::kAlignment) return place.Alignment(image, plan_->target.planar);
     const auto& [columns, rows] = image.domain;
-    const int64_t values[] = {place.offset, place.x, place.y, place.channel, place.batch, 0, columns.first, rows.first,
+    const int64_t values[] = {place.offset,   place.x,     place.y,          place.channel,
+                              place.batch,    0,           columns.first,    rows.first,
                               columns.size(), rows.size(), image.size.width, image.size.height};
     return values[word.kind - Word::kOffset];
   }
 
   int64_t OfOperand(const Word& word) const {
     const kernel::Operand& operand = graph_->operands()[word.index];
-    if (word.kind == Word::kBorderBits) return kernel::BorderBits(operand.border, graph_->images()[operand.image].type);
+    if (word.kind == Word::kBorderBits)
+      return kernel::BorderBits(operand.border, graph_->images()[operand.image].type);
     const auto& [x, y] = operand.maps;
-    const int64_t values[] = {operand.bits_or_size, table_starts_[word.index], static_cast<int>(operand.border.mode), 0,
-                              x.scale, y.scale, x.offset, y.offset, x.divisor, y.divisor};
+    const int64_t values[] = {operand.bits_or_size,
+                              table_starts_[word.index],
+                              static_cast<int>(operand.border.mode),
+                              0,
+                              x.scale,
+                              y.scale,
+                              x.offset,
+                              y.offset,
+                              x.divisor,
+                              y.divisor};
     return values[word.kind - Word::kBits];
   }
 
@@ -187,26 +217,42 @@ class Runner {
     const bool tables_in_buffer = plan_->target.tables_in_buffer;
     if (shader.has_tables && tables_in_buffer) bindings_.push_back(Reads(table_buffer_.buffer()));
     words_.resize(__builtin_align_up(shader.words.size(), 4));
-    if (shader.has_tables && !tables_in_buffer) words_.insert(words_.end(), tables_.begin(), tables_.end());
+    if (shader.has_tables && !tables_in_buffer)
+      words_.insert(words_.end(), tables_.begin(), tables_.end());
 
     // Blocks are counted from pixel (0, 0), whatever the box.
     const auto blocks = [&](int axis) { return AxisMap{.divisor = shader.block[axis]}(box[axis]); };
     const int64_t planes = plan_->target.planar ? image.size.channels : 1;
-    const std::array<kernel::Interval, 3> grid = {blocks(0), blocks(1), kernel::Interval::Below(planes * image.size.batches)};
-    const std::array<int64_t, 3> group = {plan_->target.tiling.group[0], plan_->target.tiling.group[1], 1};
+    const std::array<kernel::Interval, 3> grid = {
+        blocks(0), blocks(1), kernel::Interval::Below(planes * image.size.batches)};
+    const std::array<int64_t, 3> group = {plan_->target.tiling.group[0],
+                                          plan_->target.tiling.group[1], 1};
     const auto most = [&](int axis) { return context_->limits().group_count[axis] * group[axis]; };
     for (int64_t z = grid[2].first; z <= grid[2].last; z += most(2)) {
       for (int64_t y = grid[1].first; y <= grid[1].last; y += most(1)) {
         for (int64_t x = grid[0].first; x <= grid[0].last; x += most(0)) {
-          const int64_t of_dispatch[] = {box[0].first, box[1].first, box[0].last + 1, box[1].last + 1, x, y, z, planes, std::ssize(tables_), 0};
+          const int64_t of_dispatch[] = {box[0].first,
+                                         box[1].first,
+                                         box[0].last + 1,
+                                         box[1].last + 1,
+                                         x,
+                                         y,
+                                         z,
+                                         planes,
+                                         std::ssize(tables_),
+                                         0};
           std::ranges::transform(shader.words, words_.begin(), [&](const Word& word) {
-            if (word.kind >= Word::kBeginX) return static_cast<uint32_t>(of_dispatch[word.kind - Word::kBeginX]);
-            return static_cast<uint32_t>(word.kind >= Word::kBits ? OfOperand(word) : OfImage(word));
+            if (word.kind >= Word::kBeginX)
+              return static_cast<uint32_t>(of_dispatch[word.kind - Word::kBeginX]);
+            return static_cast<uint32_t>(word.kind >= Word::kBits ? OfOperand(word)
+                                                                  : OfImage(word));
           });
           const auto groups = [&](int axis, int64_t first) {
-            return (std::min(grid[axis].last + 1 - first, most(axis)) + group[axis] - 1) / group[axis];
+            return (std::min(grid[axis].last + 1 - first, most(axis)) + group[axis] - 1) /
+                   group[axis];
           };
-          WEFT_RETURN_IF_ERROR(Dispatch(*context_, pass.program, bindings_, words_, {groups(0, x), groups(1, y), groups(2, z)}));
+          WEFT_RETURN_IF_ERROR(Dispatch(*context_, pass.program, bindings_, words_,
+                                        {groups(0, x), groups(1, y), groups(2, z)}));
         }
       }
     }
@@ -227,10 +273,13 @@ class Runner {
 
 }  // namespace
 
-absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs, std::span<const AnyView> outputs) {
+absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
+                     std::span<const AnyView> outputs) {
   const Context& context = outputs[0].context();
-  for (const AnyView& input : inputs) WEFT_RETURN_IF_ERROR(input.ExpectContext("an input", context));
-  for (const AnyView& output : outputs) WEFT_RETURN_IF_ERROR(output.ExpectContext("an output", context));
+  for (const AnyView& input : inputs)
+    WEFT_RETURN_IF_ERROR(input.ExpectContext("an input", context));
+  for (const AnyView& output : outputs)
+    WEFT_RETURN_IF_ERROR(output.ExpectContext("an output", context));
   WEFT_ASSIGN_OR_RETURN(const bool in_place, kernel::CheckAliasing(graph, inputs, outputs));
   if (!context) return absl::OkStatus();  // Only empty views have none.
   WEFT_RETURN_IF_ERROR(CheckLimits(context, graph));

@@ -54,7 +54,8 @@ std::vector<Group> Fuse(const kernel::Graph& graph, int storage_blocks) {
     const kernel::Trace& trace = stage.code->analysis().trace();
     Use use;
     std::vector<ImageId> results;
-    for (ImageId image = stage.first_output; image < stage.first_output + std::ssize(stage.code->outputs); ++image) {
+    for (ImageId image = stage.first_output;
+         image < stage.first_output + std::ssize(stage.code->outputs); ++image) {
       use.Add(uses[image]);
       if (uses[image].group != Use::kNobody) results.push_back(image);
     }

@@ -22,8 +22,8 @@ struct Group {
 
 // A stage is fused into its readers where no axis is moved along twice: a vertical filter into a
 // horizontal one, and a pointwise stage into anything. Then each intermediate value has one place
-// that it stands for, borders included, and neighbouring outputs share it. Two stencils along the same
-// axis would multiply their taps, so they meet in memory.
+// that it stands for, borders included, and neighbouring outputs share it. Two stencils along the
+// same axis would multiply their taps, so they meet in memory.
 //
 // Groups are in the order in which they run. Each writes few enough images for `storage_blocks`,
 // and is fused only while its reads fit too.

@@ -1,5 +1,5 @@
-// Runs write-once kernels as compute shaders. Importing it is enough: weft::Run then takes GPU tensors,
-// and weft::Verify a Context.
+// Runs write-once kernels as compute shaders. Importing it is enough: weft::Run then takes GPU
+// tensors, and weft::Verify a Context.
 module;
 
 #include <concepts>

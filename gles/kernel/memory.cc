@@ -65,8 +65,7 @@ Term Memory::RowAddress(const Stored& image, const Term& row) {
 
 Term Memory::Address(const Stored& image, const Term& row_address, const Term& column,
                      int channel) {
-  const Term pixel =
-      Cat(row_address, " + ", column, " * ", writer_.Uniform(Word::kStrideX, image.image));
+  Term pixel = Cat(row_address, " + ", column, " * ", writer_.Uniform(Word::kStrideX, image.image));
   if (channel == 0) return pixel;
   return Cat(pixel, " + ", channel, " * ", writer_.Uniform(Word::kStrideChannel, image.image));
 }

@@ -1,8 +1,8 @@
 // Loads and stores in GLSL, of any element size at any strides.
 //
 // An invocation moves a row of its block as whole words: with 16-byte accesses where the row is
-// aligned, with shifts where it is not, and an element at a time where it is cut off or has gaps. The
-// choice is made at run time, so that one shader serves every size and pitch.
+// aligned, with shifts where it is not, and an element at a time where it is cut off or has gaps.
+// The choice is made at run time, so that one shader serves every size and pitch.
 module;
 
 #include <cstdint>

@@ -13,7 +13,8 @@ namespace weft::gles::internal {
 Placement Placement::Of(const AnyView& view) {
   const LayoutAxes axes = AxesOf(view.layout());
   const Strides& strides = view.strides();
-  return {view.buffer(), view.offset(), strides[axes.x], strides[axes.y], strides[axes.channel], strides[axes.batch]};
+  return {view.buffer(),   view.offset(),         strides[axes.x],
+          strides[axes.y], strides[axes.channel], strides[axes.batch]};
 }
 
 AnyView Placement::ViewOf(const kernel::ImageNode& image, const kernel::Box& box) const {
@@ -48,13 +49,15 @@ absl::Status Allocate(const Context& context, const kernel::Graph& graph,
     total += __int128{plane} * planes * image.size.batches;
     if (total > context.limits().storage_block_bytes) {
       return absl::ResourceExhaustedError(absl::StrCat(
-          "an intermediate image of ", image.size, " in ", image.type, " exceeds the storage block limit of ",
-          context.limits().storage_block_bytes, " bytes"));
+          "an intermediate image of ", image.size, " in ", image.type,
+          " exceeds the storage block limit of ", context.limits().storage_block_bytes, " bytes"));
     }
     place.channel = planar ? plane : size;
     place.batch = plane * planes;
   }
-  WEFT_ASSIGN_OR_RETURN(const Buffer buffer, Buffer::Temporary(context, std::max(static_cast<int64_t>(total), kBufferGranule)));
+  WEFT_ASSIGN_OR_RETURN(
+      const Buffer buffer,
+      Buffer::Temporary(context, std::max(static_cast<int64_t>(total), kBufferGranule)));
   for (const kernel::ImageId id : images) placements[id].buffer = buffer;
   return absl::OkStatus();
 }

@@ -1,5 +1,5 @@
-// The text of a shader's main function, as single assignments. An expression that is asked for twice
-// is written once, and each goes into the outermost block in which its operands exist.
+// The text of a shader's main function, as single assignments. An expression that is asked for
+// twice is written once, and each goes into the outermost block in which its operands exist.
 module;
 
 #include <algorithm>
@@ -16,8 +16,8 @@ export import weft.tensor.status;
 
 export namespace weft::gles::internal {
 
-// Addresses and loads come first, so that all the loads are under way before anything waits for one.
-// Loops have the levels from kBody + 1 on.
+// Addresses and loads come first, so that all the loads are under way before anything waits for
+// one. Loops have the levels from kBody + 1 on.
 inline constexpr int kPrologue = 0;
 inline constexpr int kBody = 1;
 
@@ -107,7 +107,8 @@ class Writer {
   std::string NewName(std::string_view prefix) { return absl::StrCat(prefix, next_name_++); }
 
   void Line(int level, std::string_view text) {
-    absl::StrAppend(&blocks_[level].text, std::string(size_t{2} * std::max(level, 1), ' '), text, "\n");
+    absl::StrAppend(&blocks_[level].text, std::string(size_t{2} * std::max(level, 1), ' '), text,
+                    "\n");
   }
 
   // The level of the innermost block.

@@ -1,4 +1,5 @@
-// The CPU back end. It runs a whole graph a few rows at a time, so that intermediates stay in cache.
+// The CPU back end. It runs a whole graph a few rows at a time, so that intermediates stay in
+// cache.
 module;
 
 #include <span>

@@ -19,9 +19,8 @@ void ChooseStorage(const Graph& graph, std::vector<Storage>& storage);
 
 class Planner {
  public:
-  // Makes `schedule`, whose surfaces and first members are set, do the work of `graph`.
-  void Plan(const Graph& graph, std::span<const Storage> storage, bool in_place,
-            Schedule& schedule);
+  // Makes `plan`, whose surfaces and first members are set, do the work of `graph`.
+  void Plan(const Graph& graph, std::span<const Storage> storage, bool in_place, Schedule& plan);
 
  private:
   void PlanPass(const Graph& graph, const Box& box, bool in_place);

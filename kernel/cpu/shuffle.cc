@@ -50,7 +50,8 @@ class Halves {
           std::min({pixel_bytes_ - taken_, kWindowBytes - filled, kWindowBytes - start});
 #pragma clang loop vectorize(disable) unroll(disable)
       for (int64_t byte = 0; byte < bytes; ++byte) window.order[filled++] = start + byte;
-      if ((taken_ += bytes) == pixel_bytes_) {
+      taken_ += bytes;
+      if (taken_ == pixel_bytes_) {
         taken_ = 0;
         ++pixel_;
       }

@@ -86,7 +86,8 @@ Source TilePlanner::Direct(const Request& request, const Interval& rows) {
                 .domain = image.domain[1],
                 .mode = mode};
   const Interval centres = request.map(rows);
-  if (source.domain.Contains(centres + request.taps)) {
+  const bool is_periodic = mode == BorderMode::kWrap && !InMemory(request.image);
+  if (is_periodic || source.domain.Contains(centres + request.taps)) {
     source.domain = kAllRows;
   } else if (mode == BorderMode::kConstant || mode == BorderMode::kUndefined) {
     const PixelFormat format = FormatOf(request.image);
@@ -100,8 +101,6 @@ Source TilePlanner::Direct(const Request& request, const Interval& rows) {
         {0, source.domain.first - centres.first, centres.last - source.domain.last});
     const int64_t radius = std::max(-request.taps.first, request.taps.last) + 2 * beyond;
     source.reach = {-radius, radius};
-  } else if (mode == BorderMode::kWrap && !InMemory(request.image)) {
-    source.domain = kAllRows;
   }
 
   if (InMemory(request.image)) {

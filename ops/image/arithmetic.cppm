@@ -15,13 +15,17 @@ export namespace weft {
 struct Add {
   static AnyImage Apply(const AnyImage& a, const AnyImage& b);
   template <ImageLike I>
-  I operator()(const I& a, const I& b) const { return image_ops::Like<I>(Apply(a, b)); }
+  I operator()(const I& a, const I& b) const {
+    return image_ops::Like<I>(Apply(a, b));
+  }
 };
 
 struct Subtract {
   static AnyImage Apply(const AnyImage& a, const AnyImage& b);
   template <ImageLike I>
-  I operator()(const I& a, const I& b) const { return image_ops::Like<I>(Apply(a, b)); }
+  I operator()(const I& a, const I& b) const {
+    return image_ops::Like<I>(Apply(a, b));
+  }
 };
 
 // a * b * scale, computed in floats. Integers round ties to even.
@@ -30,13 +34,17 @@ struct Multiply {
 
   AnyImage Apply(const AnyImage& a, const AnyImage& b) const;
   template <ImageLike I>
-  I operator()(const I& a, const I& b) const { return image_ops::Like<I>(Apply(a, b)); }
+  I operator()(const I& a, const I& b) const {
+    return image_ops::Like<I>(Apply(a, b));
+  }
 };
 
 struct AbsoluteDifference {
   static AnyImage Apply(const AnyImage& a, const AnyImage& b);
   template <ImageLike I>
-  I operator()(const I& a, const I& b) const { return image_ops::Like<I>(Apply(a, b)); }
+  I operator()(const I& a, const I& b) const {
+    return image_ops::Like<I>(Apply(a, b));
+  }
 };
 
 enum class Norm : uint8_t { kL2, kL1 };
@@ -47,7 +55,9 @@ struct Magnitude {
 
   AnyImage Apply(const AnyImage& x, const AnyImage& y) const;
   template <ImageLike I>
-  I operator()(const I& x, const I& y) const { return image_ops::Like<I>(Apply(x, y)); }
+  I operator()(const I& x, const I& y) const {
+    return image_ops::Like<I>(Apply(x, y));
+  }
 };
 
 // What Threshold gives for a value above its level, and for any other.
@@ -66,7 +76,9 @@ struct Threshold {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 // The entry of `table` for each u8 or u16 value. The table has one for every value of the type.
@@ -76,11 +88,14 @@ struct LookUp {
 
   template <ImageLike I>
   auto operator()(const I& any) const {
-    return image_ops::Like<I, T>(image_ops::ForType<uint8_t, uint16_t>("LookUp", any, [&]<class In>(const Image<In>& in) {
-      constexpr size_t kEntries = size_t{1} << (8 * sizeof(In));
-      if (table.size() == kEntries) return AnyImage(kKernel(in, table.template first<kEntries>()));
-      return in.Fail(absl::StrCat("LookUp has ", table.size(), " entries; expected ", kEntries, " for ", in.type()));
-    }));
+    return image_ops::Like<I, T>(
+        image_ops::ForType<uint8_t, uint16_t>("LookUp", any, [&]<class In>(const Image<In>& in) {
+          constexpr size_t kEntries = size_t{1} << (8 * sizeof(In));
+          if (table.size() == kEntries)
+            return AnyImage(kKernel(in, table.template first<kEntries>()));
+          return in.Fail(absl::StrCat("LookUp has ", table.size(), " entries; expected ", kEntries,
+                                      " for ", in.type()));
+        }));
   }
 
   static constexpr auto kKernel = Elementwise([](auto v, auto entries) { return entries[v]; });
@@ -97,7 +112,9 @@ struct Convert {
   float scale = 1;
   float offset = 0;
 
-  Image<T> operator()(const AnyImage& in) const { return ConvertTo(kDataTypeOf<T>, in, scale, offset).template As<T>(); }
+  Image<T> operator()(const AnyImage& in) const {
+    return ConvertTo(kDataTypeOf<T>, in, scale, offset).template As<T>();
+  }
 };
 
 }  // namespace weft

@@ -11,7 +11,9 @@ struct BoxBlur {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 
   // The rectangle's sum, where `width` and `height` are allowed.
   Image<float> Sum(const Image<float>& in) const;

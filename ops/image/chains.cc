@@ -80,7 +80,9 @@ constexpr auto kNormalize =
       const auto u = Widen<float>(chroma[0]) - 128;
       const auto v = Widen<float>(chroma[1]) - 128;
       const auto channel = [&](int which) {
-        const auto value = luma + u * image_ops::kFromU[which] + v * image_ops::kFromV[which];
+        auto value = luma;
+        if (which != 0) value += u * image_ops::kFromU[which];
+        if (which != 2) value += v * image_ops::kFromV[which];
         return Saturate<T>(Clamp(value, 0, 255) * terms[which] + terms[3 + which]);
       };
       return std::array{channel(0), channel(1), channel(2)};
@@ -88,10 +90,10 @@ constexpr auto kNormalize =
 
 }  // namespace
 
-AnyImage Edges::Apply(const AnyImage& any) const {
-  if (std::isnan(level)) return any.Fail("Edges has the level NaN; expected a number");
-  return ForType<uint8_t, float>("Edges", any, [&]<class T>(const Image<T>& in) {
-    const Image<T> smooth = GaussianBlur{5}(in).WithBorder(in.border());
+AnyImage Edges::Apply(const AnyImage& in) const {
+  if (std::isnan(level)) return in.Fail("Edges has the level NaN; expected a number");
+  return ForType<uint8_t, float>("Edges", in, [&]<class T>(const Image<T>& typed) {
+    const Image<T> smooth = GaussianBlur{5}(typed).WithBorder(typed.border());
     if constexpr (std::is_same_v<T, float>) {
       return kSteep(smooth, level);
     } else {
@@ -100,35 +102,35 @@ AnyImage Edges::Apply(const AnyImage& any) const {
   });
 }
 
-AnyImage UnsharpMask::Apply(const AnyImage& any) const {
+AnyImage UnsharpMask::Apply(const AnyImage& in) const {
   if (!(amount >= 0 && amount <= 15))
-    return any.Fail(absl::StrCat("UnsharpMask has the amount ", amount, "; expected 0 to 15"));
-  return ForType<uint8_t, float>("UnsharpMask", any, [&]<class T>(const Image<T>& in) {
+    return in.Fail(absl::StrCat("UnsharpMask has the amount ", amount, "; expected 0 to 15"));
+  return ForType<uint8_t, float>("UnsharpMask", in, [&]<class T>(const Image<T>& typed) {
     if constexpr (std::is_same_v<T, float>) {
-      return kSharpen(in, blur(in), amount);
+      return kSharpen(typed, blur(typed), amount);
     } else {
-      return kSharpen(in, blur(in), static_cast<int16_t>(std::lround(amount * 2048)));
+      return kSharpen(typed, blur(typed), static_cast<int16_t>(std::lround(amount * 2048)));
     }
   });
 }
 
-Image<float> HarrisResponse::operator()(const AnyImage& any) const {
-  if (!image_ops::CheckWindow("HarrisResponse", any, block, block, false)) return any.As<float>();
-  const auto respond = [&]<class T>(const Image<T>& in) {
+Image<float> HarrisResponse::operator()(const AnyImage& in) const {
+  if (!image_ops::CheckWindow("HarrisResponse", in, block, block, false)) return in.As<float>();
+  const auto respond = [&]<class T>(const Image<T>& typed) {
     // Beyond a constant border nothing changes, so the products are 0.
-    const Border border{in.border().mode, 0};
+    const Border border{typed.border().mode, 0};
     const auto apply = [&](const auto& kernel, const auto& products, auto... rest) {
       return std::apply(
           [&](const auto&... each) { return kernel(each.WithBorder(border)..., rest...); },
           products);
     };
-    const auto products = kProducts(in, 1.0 / (4 * block * (sizeof(T) == 1 ? 255 : 1)));
+    const auto products = kProducts(typed, 1.0 / (4 * block * (sizeof(T) == 1 ? 255 : 1)));
     if (block == 2) return apply(kCornernessAcross<2>, apply(kSumsDown<2>, products), k);
     if (block == 3) return apply(kCornernessAcross<3>, apply(kSumsDown<3>, products), k);
     return apply([&](const auto&... each) { return kCornerness(BoxBlur{block}.Sum(each)..., k); },
                  products);
   };
-  return ForType<uint8_t, float>("HarrisResponse", any, respond).As<float>();
+  return ForType<uint8_t, float>("HarrisResponse", in, respond).As<float>();
 }
 
 template <class T>
@@ -145,11 +147,14 @@ Image<T> CameraToTensor<T>::operator()(const AnyImage& luma, const AnyImage& chr
                            "; expected finite numbers, the last two not 0"));
   }
   image_ops::CheckHalved(luma, chroma);
-  const auto resized = [](const AnyImage& plane) {
-    return Resize{}(plane.As<uint8_t>().WithBorder(Border::Replicate()));
+  const auto resized = [&](const AnyImage& plane, int64_t step) {
+    const FeatureShape& size = luma.output_size();
+    const Resize resize{.width = (size.width + step - 1) / step,
+                        .height = (size.height + step - 1) / step};
+    return resize(plane.As<uint8_t>().WithBorder(Border::Replicate()));
   };
-  const Image<uint8_t> y = resized(luma);
-  return kNormalize<T>(y, resized(chroma), terms);
+  const Image<uint8_t> y = resized(luma, 1);
+  return kNormalize<T>(y, image_ops::Doubled(resized(chroma, 2), y), terms);
 }
 
 template struct CameraToTensor<float>;

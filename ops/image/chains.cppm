@@ -12,13 +12,16 @@ export import weft.tensor.quantization;
 
 export namespace weft {
 
-// 255 where |Sobel x| + |Sobel y| of GaussianBlur{5} is above `level`, and 0 elsewhere. For u8 and f32.
+// 255 where |Sobel x| + |Sobel y| of GaussianBlur{5} is above `level`, and 0 elsewhere. For u8 and
+// f32.
 struct Edges {
   double level = 100;
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 // in + amount * (in - blur(in)), for an amount of 0 to 15. For u8 and f32.
@@ -28,7 +31,9 @@ struct UnsharpMask {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 // det M - k (trace M)^2 as f32, where M sums the products of 3x3 Sobel gradients over a square of
@@ -40,9 +45,9 @@ struct HarrisResponse {
   Image<float> operator()(const AnyImage& in) const;
 };
 
-// An NV12 frame as a network's input: both planes are resized bilinearly to the size of Run's output,
-// then converted as by YuvToRgb, and each channel becomes (value - mean) / deviation. For int8 that is
-// then quantised, with ties to even.
+// An NV12 frame as a network's input: it is resized bilinearly, still as NV12, to the size of Run's
+// output, then converted as by YuvToRgb, and each channel becomes (value - mean) / deviation. For
+// int8 that is then quantised, with ties to even.
 template <class T>
   requires std::same_as<T, float> || std::same_as<T, int8_t>
 struct CameraToTensor {

@@ -1,5 +1,5 @@
-// Between an image of up to four interleaved channels and one image for each. For more, Copy does the
-// same on Slice views.
+// Between an image of up to four interleaved channels and one image for each. For more, Copy does
+// the same on Slice views.
 module;
 
 #include <array>

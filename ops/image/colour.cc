@@ -14,24 +14,30 @@ import weft.kernel;
 namespace weft {
 namespace {
 
+using image_ops::Doubled;
+
 // In 16 bits, with five of fraction.
 template <class V>
 WEFT_INLINE auto Rgb(const V& y, const V& u, const V& v) {
   constexpr auto kFixed = [](float factor) { return static_cast<int16_t>(factor * 8192); };
-  const auto centred = [](const V& chroma) { return BitCast<int16_t>((Widen<uint16_t>(chroma) << 8) ^ 0x8000); };
+  const auto centred = [](const V& chroma) {
+    return BitCast<int16_t>((Widen<uint16_t>(chroma) << 8) ^ 0x8000);
+  };
   // 16 rounds, and 1 more makes up for what the products drop.
-  const auto luma = BitCast<int16_t>(MulHigh(Widen<uint16_t>(SaturatingSubtract(y, 16)) << 8, kFixed(image_ops::kLuma))) + 17;
+  const auto luma = BitCast<int16_t>(MulHigh(Widen<uint16_t>(SaturatingSubtract(y, 16)) << 8,
+                                             kFixed(image_ops::kLuma))) +
+                    17;
   const auto channel = [&](int which) {
     return Saturate<uint8_t>((luma + MulHigh(centred(u), kFixed(image_ops::kFromU[which])) +
-                              MulHigh(centred(v), kFixed(image_ops::kFromV[which]))) >> 5);
+                              MulHigh(centred(v), kFixed(image_ops::kFromV[which]))) >>
+                             5);
   };
   return std::array{channel(0), channel(1), channel(2)};
 }
 
 template <int kU>
-constexpr auto kFromPairs = Kernel<Point{}, Point{.channels = 2}>([](auto y, auto chroma) {
-  return Rgb(y, chroma[kU], chroma[1 - kU]);
-});
+constexpr auto kFromPairs = Kernel<Point{}, Point{.channels = 2}>(
+    [](auto y, auto chroma) { return Rgb(y, chroma[kU], chroma[1 - kU]); });
 
 constexpr auto kFromPlanes = Elementwise([](auto y, auto u, auto v) { return Rgb(y, u, v); });
 
@@ -40,40 +46,47 @@ template <int kY>
 constexpr auto kFromPacked = Kernel<Position{}, Taps{1, 0, 2}>([](auto at, auto in) {
   const auto odd = (Cast<uint8_t>(at.x) & 1) == 1;
   const auto own = in(0, 0);
-  return Rgb(own[kY], Select(odd, in(-1, 0)[1 - kY], own[1 - kY]), Select(odd, own[1 - kY], in(1, 0)[1 - kY]));
+  return Rgb(own[kY], Select(odd, in(-1, 0)[1 - kY], own[1 - kY]),
+             Select(odd, own[1 - kY], in(1, 0)[1 - kY]));
 });
 
 constexpr auto kGrey = Kernel<Point{.channels = 3}>([](auto rgb) {
   if constexpr (std::is_same_v<TypeOf<decltype(rgb[0])>, float>) {
     return MulAdd(rgb[0], 0.299f, MulAdd(rgb[1], 0.587f, rgb[2] * 0.114f));
   } else {
-    const auto part = [&](int which, int weight) { return MulHigh(Widen<uint16_t>(rgb[which]) << 8, weight); };
+    const auto part = [&](int which, int weight) {
+      return MulHigh(Widen<uint16_t>(rgb[which]) << 8, weight);
+    };
     return Cast<uint8_t>((part(0, 19595) + part(1, 38470) + part(2, 7471) + 129) >> 8);
   }
 });
 
-MappedImage<uint8_t> Doubled(const AnyImage& chroma, const AnyImage& luma) {
-  image_ops::CheckHalved(luma, chroma);
-  return chroma.As<uint8_t>().Mapped({luma.size().width, 1, 0, 2, true}, {luma.size().height, 1, 0, 2, true});
-}
-
 Image<uint8_t> WrongPlanes(const AnyImage& in, Format format, std::string_view expected) {
-  return in.Fail(absl::StrCat("YuvToRgb has the format ", format, "; expected ", expected)).As<uint8_t>();
+  return in.Fail(absl::StrCat("YuvToRgb has the format ", format, "; expected ", expected))
+      .As<uint8_t>();
 }
 
 }  // namespace
 
+MappedImage<uint8_t> image_ops::Doubled(const AnyImage& chroma, const AnyImage& luma) {
+  CheckHalved(luma, chroma);
+  return chroma.As<uint8_t>().Mapped({luma.size().width, 1, 0, 2, true},
+                                     {luma.size().height, 1, 0, 2, true});
+}
+
 bool image_ops::CheckHalved(const AnyImage& luma, const AnyImage& chroma) {
   const FeatureShape half{(luma.size().width + 1) / 2, (luma.size().height + 1) / 2};
   if (chroma.size().width != half.width || chroma.size().height != half.height) {
-    luma.Fail(absl::StrCat("a chroma plane is ", chroma.size(), "; expected ", half.width, "x", half.height));
+    luma.Fail(absl::StrCat("a chroma plane is ", chroma.size(), "; expected ", half.width, "x",
+                           half.height));
   }
   return luma.ok();
 }
 
 Image<uint8_t> YuvToRgb::operator()(const AnyImage& packed) const {
   if (packed.size().width % 2 != 0) {
-    packed.Fail(absl::StrCat("a ", format, " image has width ", packed.size().width, "; expected an even one"));
+    packed.Fail(absl::StrCat("a ", format, " image has width ", packed.size().width,
+                             "; expected an even one"));
   }
   // The taps beyond each end are never selected.
   const Image<uint8_t> in = packed.As<uint8_t>().WithBorder(Border::Replicate());
@@ -90,10 +103,13 @@ Image<uint8_t> YuvToRgb::operator()(const AnyImage& luma, const AnyImage& chroma
 
 Image<uint8_t> YuvToRgb::operator()(const AnyImage& y, const AnyImage& u, const AnyImage& v) const {
   if (format == Format::kIyuv) return kFromPlanes(y.As<uint8_t>(), Doubled(u, y), Doubled(v, y));
-  if (format == Format::kYuv444) return kFromPlanes(y.As<uint8_t>(), u.As<uint8_t>(), v.As<uint8_t>());
+  if (format == Format::kYuv444)
+    return kFromPlanes(y.As<uint8_t>(), u.As<uint8_t>(), v.As<uint8_t>());
   return WrongPlanes(y, format, "IYUV or YUV444 for three planes");
 }
 
-AnyImage RgbToGrey::Apply(const AnyImage& rgb) { return image_ops::ForType<uint8_t, float>("RgbToGrey", rgb, kGrey); }
+AnyImage RgbToGrey::Apply(const AnyImage& rgb) {
+  return image_ops::ForType<uint8_t, float>("RgbToGrey", rgb, kGrey);
+}
 
 }  // namespace weft

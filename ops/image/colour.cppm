@@ -10,9 +10,9 @@ export import weft.tensor.format;
 
 export namespace weft {
 
-// Studio-range BT.601 to interleaved RGB. It takes the format's planes in the order in which they are
-// stored: `Run(YuvToRgb{Format::kNv12}, Inputs(frame.plane(0), frame.plane(1)), rgb)`. A chroma sample
-// serves the pixels that it covers, with no interpolation.
+// Studio-range BT.601 to interleaved RGB. It takes the format's planes in the order in which they
+// are stored: `Run(YuvToRgb{Format::kNv12}, Inputs(frame.plane(0), frame.plane(1)), rgb)`. A chroma
+// sample serves the pixels that it covers, with no interpolation.
 struct YuvToRgb {
   Format format;
 
@@ -28,7 +28,9 @@ struct YuvToRgb {
 struct RgbToGrey {
   static AnyImage Apply(const AnyImage& rgb);
   template <ImageLike I>
-  I operator()(const I& rgb) const { return image_ops::Like<I>(Apply(rgb)); }
+  I operator()(const I& rgb) const {
+    return image_ops::Like<I>(Apply(rgb));
+  }
 };
 
 }  // namespace weft
@@ -42,5 +44,8 @@ inline constexpr float kFromV[3] = {1.596f, -0.813f, 0};
 
 // Whether `chroma` has half the size of `luma`, rounded up. If not, it fails the pipeline.
 bool CheckHalved(const AnyImage& luma, const AnyImage& chroma);
+
+// Such a plane, read at the size of `luma`.
+MappedImage<uint8_t> Doubled(const AnyImage& chroma, const AnyImage& luma);
 
 }  // namespace weft::image_ops

@@ -19,7 +19,8 @@ using image_ops::SignedTap;
 constexpr int kMaxSize = 15;
 
 template <int kAxis, int kOuter, int kInner>
-constexpr auto kGradient = Stencil<1>([](auto in) { return image_ops::Gradient<kAxis, kOuter, kInner>(in); });
+constexpr auto kGradient =
+    Stencil<1>([](auto in) { return image_ops::Gradient<kAxis, kOuter, kInner>(in); });
 
 constexpr auto kFivePoint = Stencil<1>([](auto in) {
   const auto at = [&](int dx, int dy) { return SignedTap(in, dx, dy); };
@@ -64,16 +65,19 @@ AnyImage InResultType(const AnyImage& in, const Image<float>& result) {
 AnyImage Sobel::Apply(const AnyImage& in) const {
   if (!image_ops::CheckWindow("Sobel", in, size, size, true, kMaxSize)) return in;
   if (dx < 0 || dy < 0 || dx >= size || dy >= size || dx + dy == 0) {
-    return in.Fail(absl::StrCat("Sobel has orders dx = ", dx, " and dy = ", dy, "; expected 0 to ", size - 1, ", and not both 0"));
+    return in.Fail(absl::StrCat("Sobel has orders dx = ", dx, " and dy = ", dy, "; expected 0 to ",
+                                size - 1, ", and not both 0"));
   }
   if (size != 3 || dx + dy != 1) return InResultType(in, SobelInFloats(in, dx, dy, size));
-  return dx == 1 ? ApplyStencil("Sobel", kGradient<0, 1, 2>, in) : ApplyStencil("Sobel", kGradient<1, 1, 2>, in);
+  return dx == 1 ? ApplyStencil("Sobel", kGradient<0, 1, 2>, in)
+                 : ApplyStencil("Sobel", kGradient<1, 1, 2>, in);
 }
 
 AnyImage Scharr::Apply(const AnyImage& in) const {
   if (dx == 1 && dy == 0) return ApplyStencil("Scharr", kGradient<0, 3, 10>, in);
   if (dx == 0 && dy == 1) return ApplyStencil("Scharr", kGradient<1, 3, 10>, in);
-  return in.Fail(absl::StrCat("Scharr has orders dx = ", dx, " and dy = ", dy, "; expected a 1 and a 0"));
+  return in.Fail(
+      absl::StrCat("Scharr has orders dx = ", dx, " and dy = ", dy, "; expected a 1 and a 0"));
 }
 
 AnyImage Laplacian::Apply(const AnyImage& in) const {

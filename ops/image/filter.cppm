@@ -16,7 +16,9 @@ struct Filter2d {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 // Filter2d with the outer product of two lists of weights.
@@ -26,7 +28,9 @@ struct SeparableFilter {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 
   // The result before it is rounded, at every `stride`-th column and row.
   Image<float> InFloats(const AnyImage& in, int stride = 1) const;

@@ -24,7 +24,8 @@ using image_ops::BorderAfter;
 class Weights {
  public:
   Weights(int size, double sigma) : size_(size) {
-    constexpr float kFixed[5][5] = {{256}, {128, 64}, {96, 64, 16}, {72, 56, 28, 8}, {60, 51, 30, 13, 4}};
+    constexpr float kFixed[5][5] = {
+        {256}, {128, 64}, {96, 64, 16}, {72, 56, 28, 8}, {60, 51, 30, 13, 4}};
     const int radius = size / 2;
     const bool is_fixed = sigma == 0 && radius < 5;
     if (sigma == 0) sigma = 0.3 * (radius - 1) + 0.8;
@@ -74,26 +75,29 @@ WEFT_INLINE auto Binomial(const At& at) {
 }
 
 template <int kSize>
-constexpr auto kBinomialDown = Stencil<0, kSize / 2>([](auto in) {
-  return Binomial<kSize>([&](int dy) { return Widen<uint16_t>(in(0, dy)); });
-});
+constexpr auto kBinomialDown = Stencil<0, kSize / 2>(
+    [](auto in) { return Binomial<kSize>([&](int dy) { return Widen<uint16_t>(in(0, dy)); }); });
 
 template <int kSize>
 constexpr auto kBinomialAcross = Stencil<kSize / 2, 0>([](auto in) {
   constexpr int kShift = 2 * (kSize - 1);
-  return Cast<uint8_t>((Binomial<kSize>([&](int dx) { return in(dx, 0); }) + (1 << kShift) / 2) >> kShift);
+  return Cast<uint8_t>((Binomial<kSize>([&](int dx) { return in(dx, 0); }) + (1 << kShift) / 2) >>
+                       kShift);
 });
 
 template <int kSize>
 Image<uint8_t> BinomialBlur(const Image<uint8_t>& in, int stride) {
   const Image<uint16_t> rows = kBinomialDown<kSize>(in.Strided(1, stride));
-  return kBinomialAcross<kSize>(rows.WithBorder(BorderAfter(in, 1 << (kSize - 1))).Strided(stride, 1));
+  return kBinomialAcross<kSize>(
+      rows.WithBorder(BorderAfter(in, 1 << (kSize - 1))).Strided(stride, 1));
 }
 
 // A symmetric filter's sum, in 16 bits. It is unrolled if kRadius is not 0.
 template <int kRadius, class Table, class At>
 WEFT_INLINE auto Symmetric(const Table& weights, const At& at) {
-  const auto add_pair = [&](auto i, auto sum) { return sum + (at(-1 - i) + at(i + 1)) * weights[i + 1]; };
+  const auto add_pair = [&](auto i, auto sum) {
+    return sum + (at(-1 - i) + at(i + 1)) * weights[i + 1];
+  };
   auto sum = at(0) * weights[0];
   if constexpr (kRadius == 0) {
     return Fold(weights.size() - 1, sum, add_pair);
@@ -110,8 +114,8 @@ constexpr auto kWeighDown = Kernel<Taps{.radius_x = 0}>([](auto in, auto weights
   return std::tuple{sum, sum >> 8};
 });
 
-// The sum needs 24 bits, but 16-bit lanes are twice as fast. The sum of the upper bytes fits, and that
-// of the lower bytes is what the whole sum, wrapped, has beyond it.
+// The sum needs 24 bits, but 16-bit lanes are twice as fast. The sum of the upper bytes fits, and
+// that of the lower bytes is what the whole sum, wrapped, has beyond it.
 template <int kRadius>
 constexpr auto kWeighAcross = Kernel<Taps{.radius_y = 0}>([](auto whole, auto upper, auto weights) {
   const auto high = Symmetric<kRadius>(weights, [&](auto dx) { return upper(dx, 0); });
@@ -122,8 +126,8 @@ constexpr auto kWeighAcross = Kernel<Taps{.radius_y = 0}>([](auto whole, auto up
 template <int kRadius>
 Image<uint8_t> WeighedBlur(const Image<uint8_t>& in, Weights& across, Weights& down) {
   const auto [whole, upper] = kWeighDown<kRadius>(in, down.Integers());
-  return kWeighAcross<kRadius>(whole.WithBorder(BorderAfter(in, 256)), upper.WithBorder(BorderAfter(in, 1)),
-                               across.Integers());
+  return kWeighAcross<kRadius>(whole.WithBorder(BorderAfter(in, 256)),
+                               upper.WithBorder(BorderAfter(in, 1)), across.Integers());
 }
 
 // Position x of a doubled axis weighs pixels (x - 1) / 2 to (x + 2) / 2 by 1, 3, 3, 1. `early` is
@@ -131,10 +135,12 @@ Image<uint8_t> WeighedBlur(const Image<uint8_t>& in, Weights& across, Weights& d
 template <int kDx, int kDy, class In>
 WEFT_INLINE auto Doubled(const In& early, const In& late) {
   using Sum = std::conditional_t<std::is_same_v<TypeOf<In>, float>, float, uint16_t>;
-  return Widen<Sum>(early(0, 0)) + Widen<Sum>(late(kDx, kDy)) + (Widen<Sum>(late(0, 0)) + Widen<Sum>(early(kDx, kDy))) * 3;
+  return Widen<Sum>(early(0, 0)) + Widen<Sum>(late(kDx, kDy)) +
+         (Widen<Sum>(late(0, 0)) + Widen<Sum>(early(kDx, kDy))) * 3;
 }
 
-constexpr auto kDoubleAcross = Stencil<1, 0>([](auto early, auto late) { return Doubled<1, 0>(early, late); });
+constexpr auto kDoubleAcross =
+    Stencil<1, 0>([](auto early, auto late) { return Doubled<1, 0>(early, late); });
 constexpr auto kDoubleDown = Stencil<0, 1>([](auto early, auto late) {
   const auto sum = Doubled<0, 1>(early, late);
   if constexpr (std::is_same_v<TypeOf<decltype(sum)>, float>) {
@@ -146,9 +152,12 @@ constexpr auto kDoubleDown = Stencil<0, 1>([](auto early, auto late) {
 
 template <class T>
 Image<T> Double(const Image<T>& in) {
-  const auto halved = [](int64_t extent, int64_t offset) { return AxisMap{2 * extent, 1, offset, 2, true}; };
+  const auto halved = [](int64_t extent, int64_t offset) {
+    return AxisMap{2 * extent, 1, offset, 2, true};
+  };
   const auto [width, height, channels, batches] = in.size();
-  const auto wide = kDoubleAcross(in.MappedX(halved(width, -1)), in.MappedX(halved(width, 0))).WithBorder(BorderAfter(in, 8));
+  const auto wide = kDoubleAcross(in.MappedX(halved(width, -1)), in.MappedX(halved(width, 0)))
+                        .WithBorder(BorderAfter(in, 8));
   return kDoubleDown(wide.MappedY(halved(height, -1)), wide.MappedY(halved(height, 0)));
 }
 
@@ -158,7 +167,8 @@ AnyImage GaussianBlur::Apply(const AnyImage& in) const {
   if (!image_ops::CheckWindow("GaussianBlur", in, width, height, true)) return in;
   for (const double each : {sigma, sigma_y}) {
     if (each >= 0 && std::isfinite(each)) continue;
-    return in.Fail(absl::StrCat("GaussianBlur has sigma ", each, "; expected a finite number from 0"));
+    return in.Fail(
+        absl::StrCat("GaussianBlur has sigma ", each, "; expected a finite number from 0"));
   }
   const int square = width == height ? width : 0;
   if (in.type() == DataType::kU8 && sigma == 0 && sigma_y == 0) {

@@ -18,7 +18,8 @@ WEFT_INLINE auto SignedTap(const In& in, int dx, int dy) {
   return Widen<std::conditional_t<std::is_same_v<TypeOf<In>, uint8_t>, int16_t, float>>(in(dx, dy));
 }
 
-// The central difference along x (kAxis 0) or y, smoothed along the other by kOuter, kInner, kOuter.
+// The central difference along x (kAxis 0) or y, smoothed along the other by kOuter, kInner,
+// kOuter.
 template <int kAxis, int kOuter = 1, int kInner = 2, class In>
 WEFT_INLINE auto Gradient(const In& in) {
   const auto difference = [&](int side) {

@@ -1,5 +1,5 @@
-// Windows along one axis, built from shorter ones. Each stage covers several times what the one before
-// did, so the cost grows with the logarithm of the size, and no sum ever subtracts.
+// Windows along one axis, built from shorter ones. Each stage covers several times what the one
+// before did, so the cost grows with the logarithm of the size, and no sum ever subtracts.
 module;
 
 #include <cstdint>
@@ -18,8 +18,8 @@ struct Line {
   constexpr int dx() const { return axis == 0; }
   constexpr int dy() const { return axis == 1; }
 
-  // The original image, for a stage that covers `covered` pixels. Its position i is the start of the
-  // window of output i, and there are as many more as later stages will read.
+  // The original image, for a stage that covers `covered` pixels. Its position i is the start of
+  // the window of output i, and there are as many more as later stages will read.
   template <class T>
   MappedImage<T> FromOriginal(const Image<T>& in, int covered) const {
     return Shifted(in, size - covered, -(size / 2));

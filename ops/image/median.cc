@@ -132,14 +132,15 @@ Image<T> Search(const Image<T>& in, int size) {
 
 }  // namespace
 
-AnyImage Median::Apply(const AnyImage& any) const {
-  if (!image_ops::CheckWindow("Median", any, size, size, true, kMaxSize)) return any;
-  return image_ops::ForUsualType("Median", any, [&]<class T>(const Image<T>& in) {
-    if (size == 1) return in;
-    if (size == 3) return kMedian3(in);
-    if (size > 5) return Search(in, size);
-    return std::apply([&](const auto&... rank) { return kPick5(rank.WithBorder(in.border())...); },
-                      kSort5(in));
+AnyImage Median::Apply(const AnyImage& in) const {
+  if (!image_ops::CheckWindow("Median", in, size, size, true, kMaxSize)) return in;
+  return image_ops::ForUsualType("Median", in, [&]<class T>(const Image<T>& typed) {
+    if (size == 1) return typed;
+    if (size == 3) return kMedian3(typed);
+    if (size > 5) return Search(typed, size);
+    return std::apply(
+        [&](const auto&... rank) { return kPick5(rank.WithBorder(typed.border())...); },
+        kSort5(typed));
   });
 }
 

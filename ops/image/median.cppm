@@ -10,7 +10,9 @@ struct Median {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 }  // namespace weft

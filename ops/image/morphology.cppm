@@ -11,7 +11,9 @@ struct Erode {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 struct Dilate {
@@ -20,7 +22,9 @@ struct Dilate {
 
   AnyImage Apply(const AnyImage& in) const;
   template <ImageLike I>
-  I operator()(const I& in) const { return image_ops::Like<I>(Apply(in)); }
+  I operator()(const I& in) const {
+    return image_ops::Like<I>(Apply(in));
+  }
 };
 
 }  // namespace weft

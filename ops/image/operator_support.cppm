@@ -1,11 +1,12 @@
-// What image operators have in common. Each is a struct of parameters that is a function of images, so
-// it can be given to Run, on the host or the GPU, or be a stage of a user's pipeline:
+// What image operators have in common. Each is a struct of parameters that is a function of images,
+// so it can be given to Run, on the host or the GPU, or be a stage of a user's pipeline:
 //
 //   Run(GaussianBlur{5}, in, out, Border::Reflect101());
 //   Run([](auto in) { return kMine(GaussianBlur{5}(in)); }, in, out);
 //
-// They are compiled once, for run-time types. Unless one says otherwise it takes u8, u16, s16 and f32,
-// and treats any number of channels each alone. Integer results round halves upward and saturate.
+// They are compiled once, for run-time types. Unless one says otherwise it takes u8, u16, s16 and
+// f32, and treats any number of channels each alone. Integer results round halves upward and
+// saturate.
 module;
 
 #include <concepts>
@@ -44,11 +45,15 @@ inline auto Like(const AnyImage& result) {
 template <class... T, class Function>
 AnyImage ForType(std::string_view name, const AnyImage& in, Function apply) {
   AnyImage result = in;
-  if (!in.ok() || ((in.type() == kDataTypeOf<T> && (result = apply(in.As<T>()), true)) || ...)) {
-    return result;
-  }
+  const auto attempt = [&]<class U>(std::type_identity<U>) {
+    if (in.type() != kDataTypeOf<U>) return false;
+    result = apply(in.As<U>());
+    return true;
+  };
+  if (!in.ok() || (attempt(std::type_identity<T>{}) || ...)) return result;
   const DataType types[] = {kDataTypeOf<T>...};
-  return in.Fail(absl::StrCat(name, " got an image of ", in.type(), "; expected ", absl::StrJoin(types, ", ")));
+  return in.Fail(absl::StrCat(name, " got an image of ", in.type(), "; expected ",
+                              absl::StrJoin(types, ", ")));
 }
 
 template <class Function>
@@ -59,10 +64,12 @@ AnyImage ForUsualType(std::string_view name, const AnyImage& in, Function apply)
 // Whether a window's size is allowed. If not, it fails the pipeline.
 bool CheckWindow(std::string_view name, const AnyImage& in, int64_t width, int64_t height, bool odd,
                  int most = kMaxWindow) {
-  const auto fits = [&](int64_t size) { return size >= 1 && size <= most && (!odd || size % 2 == 1); };
+  const auto fits = [&](int64_t size) {
+    return size >= 1 && size <= most && (!odd || size % 2 == 1);
+  };
   if (fits(width) && fits(height)) return in.ok();
-  in.Fail(absl::StrCat(name, " has a window of ", width, "x", height, "; expected ", odd ? "odd " : "",
-                       "sizes from 1 to ", most));
+  in.Fail(absl::StrCat(name, " has a window of ", width, "x", height, "; expected ",
+                       odd ? "odd " : "", "sizes from 1 to ", most));
   return false;
 }
 

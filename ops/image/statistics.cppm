@@ -1,5 +1,5 @@
-// Summaries of an image. Each gives a result for every channel, over all batches. There are overloads
-// for GPU tensors in weft.gles.statistics.
+// Summaries of an image. Each gives a result for every channel, over all batches. There are
+// overloads for GPU tensors in weft.gles.statistics.
 module;
 
 #include <array>
@@ -34,7 +34,8 @@ absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image);
 
 }  // namespace weft
 
-// A kernel reduces each strip of rows to a single row, wherever the image is, and the host does the rest.
+// A kernel reduces each strip of rows to a single row, wherever the image is, and the host does the
+// rest.
 export namespace weft::image_ops {
 
 using StripKernel = absl::FunctionRef<std::array<AnyImage, 2>(const AnyImage&)>;
@@ -42,7 +43,8 @@ using StripKernel = absl::FunctionRef<std::array<AnyImage, 2>(const AnyImage&)>;
 // Runs the kernel on the image, and leaves its two results in these dense host views.
 using StripRunner = absl::FunctionRef<absl::Status(StripKernel, const AnyView&, const AnyView&)>;
 
-absl::StatusOr<std::vector<Extremes>> MinMaxBy(DataType type, const Geometry& image, StripRunner run);
+absl::StatusOr<std::vector<Extremes>> MinMaxBy(DataType type, const Geometry& image,
+                                               StripRunner run);
 absl::StatusOr<std::vector<Moments>> MeanDeviationBy(const Geometry& image, StripRunner run);
 
 }  // namespace weft::image_ops

@@ -28,32 +28,37 @@ WEFT_INLINE auto IndexOf(const V& position) {
 }
 
 constexpr auto kNearest = Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
-  return in(IndexOf(Origin(at, m, 0)), IndexOf(Origin(at, m, 3)));
-}).WithLanesOf<int16_t>();
+                            return in(IndexOf(Origin(at, m, 0)), IndexOf(Origin(at, m, 3)));
+                          }).WithLanesOf<int16_t>();
 
-constexpr auto kBilinear = Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
-  const auto x = Origin(at, m, 0);
-  const auto y = Origin(at, m, 3);
-  const auto [a, b, c, d] = in.Square(IndexOf(Floor(x)), IndexOf(Floor(y)));
-  const auto blend = [](auto from, auto to, auto weight) { return from * (1 - weight) + to * weight; };
-  const auto across = x - Floor(x);
-  const auto value = blend(blend(Widen<float>(a), Widen<float>(b), across),
-                           blend(Widen<float>(c), Widen<float>(d), across), y - Floor(y));
-  if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
-    return value;
-  } else {
-    return Saturate<TypeOf<decltype(in)>>(Floor(value + 0.5f));
-  }
-}).WithLanesOf<float>();
+constexpr auto kBilinear =
+    Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
+      const auto x = Origin(at, m, 0);
+      const auto y = Origin(at, m, 3);
+      const auto [a, b, c, d] = in.Square(IndexOf(Floor(x)), IndexOf(Floor(y)));
+      const auto blend = [](auto from, auto to, auto weight) {
+        return from * (1 - weight) + to * weight;
+      };
+      const auto across = x - Floor(x);
+      const auto value = blend(blend(Widen<float>(a), Widen<float>(b), across),
+                               blend(Widen<float>(c), Widen<float>(d), across), y - Floor(y));
+      if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
+        return value;
+      } else {
+        return Saturate<TypeOf<decltype(in)>>(Floor(value + 0.5f));
+      }
+    }).WithLanesOf<float>();
 
 constexpr int64_t kMaxExtent = 1 << 22;
 
 }  // namespace
 
 AnyImage WarpAffine::Apply(const AnyImage& in) const {
-  if (interpolation == Interpolation::kArea) return in.Fail("WarpAffine has area interpolation; expected nearest or bilinear");
+  if (interpolation == Interpolation::kArea)
+    return in.Fail("WarpAffine has area interpolation; expected nearest or bilinear");
   if (std::max(in.size().width, in.size().height) >= kMaxExtent) {
-    return in.Fail(absl::StrCat("WarpAffine got an image of ", in.size(), "; expected extents below ", kMaxExtent));
+    return in.Fail(absl::StrCat("WarpAffine got an image of ", in.size(),
+                                "; expected extents below ", kMaxExtent));
   }
   std::array<double, 6> back = matrix;
   if (!inverse) {
@@ -68,10 +73,12 @@ AnyImage WarpAffine::Apply(const AnyImage& in) const {
   }
   std::array<float, 6> terms;
   std::ranges::copy(back, terms.begin());
-  const FeatureShape size = width == 0 && height == 0 ? in.output_size() : FeatureShape{width, height};
+  const FeatureShape size =
+      width == 0 && height == 0 ? in.output_size() : FeatureShape{width, height};
   const Canvas canvas = in.canvas(size.width, size.height);
   return image_ops::ForUsualType("WarpAffine", in, [&](const auto& typed) {
-    return interpolation == Interpolation::kNearest ? kNearest(canvas, typed, terms) : kBilinear(canvas, typed, terms);
+    return interpolation == Interpolation::kNearest ? kNearest(canvas, typed, terms)
+                                                    : kBilinear(canvas, typed, terms);
   });
 }
 

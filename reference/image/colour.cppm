@@ -10,8 +10,8 @@ export import weft.reference.image.pixels;
 
 export namespace weft::reference {
 
-// Studio-range BT.601, from its defining weights. `u` and `v` may be narrower and shorter than `y`, by
-// half rounded up.
+// Studio-range BT.601, from its defining weights. `u` and `v` may be narrower and shorter than `y`,
+// by half rounded up.
 template <ReadableAccessor In, WritableAccessor Out>
 void YuvToRgb(const In& y, const In& u, const In& v, Out&& rgb) {
   constexpr double kRed = 0.299;
@@ -19,7 +19,9 @@ void YuvToRgb(const In& y, const In& u, const In& v, Out&& rgb) {
   const int across = SizeOfImage(u).width < SizeOfImage(y).width ? 2 : 1;
   const int down = SizeOfImage(u).height < SizeOfImage(y).height ? 2 : 1;
   Generate(rgb, [&](int64_t column, int64_t row, int64_t channel, int64_t batch) {
-    const auto chroma = [&](const In& plane) { return (Plane<In>{plane, {}, 0, batch}(column / across, row / down) - 128) / 224; };
+    const auto chroma = [&](const In& plane) {
+      return (Plane<In>{plane, {}, 0, batch}(column / across, row / down) - 128) / 224;
+    };
     const double luma = std::max(Plane<In>{y, {}, 0, batch}(column, row) - 16, 0.0) / 219;
     const double red = luma + 2 * (1 - kRed) * chroma(v);
     const double blue = luma + 2 * (1 - kBlue) * chroma(u);

@@ -34,11 +34,15 @@ Stamp BoxStamp(int width, int height) {
 
 // With sigma 0, the fixed weights up to size 9, and beyond that a sigma that suits the size.
 std::vector<double> GaussianWeights(int size, double sigma) {
-  const std::vector<double> fixed[] = {{1}, {1, 2, 1}, {1, 4, 6, 4, 1}, {2, 7, 14, 18, 14, 7, 2},
+  const std::vector<double> fixed[] = {{1},
+                                       {1, 2, 1},
+                                       {1, 4, 6, 4, 1},
+                                       {2, 7, 14, 18, 14, 7, 2},
                                        {4, 13, 30, 51, 60, 51, 30, 13, 4}};
   std::vector<double> weights;
   const double spread = sigma > 0 ? sigma : 0.15 * size + 0.35;
-  for (int i = -(size / 2); i <= size / 2; ++i) weights.push_back(std::exp(-i * i / (2 * spread * spread)));
+  for (int i = -(size / 2); i <= size / 2; ++i)
+    weights.push_back(std::exp(-i * i / (2 * spread * spread)));
   if (sigma == 0 && size <= 9) weights = fixed[size / 2];
   const double sum = std::accumulate(weights.begin(), weights.end(), 0.0);
   for (double& weight : weights) weight /= sum;
@@ -57,7 +61,9 @@ std::vector<double> SobelWeights(int order, int size) {
   return weights;
 }
 
-Stamp SobelStamp(int dx, int dy, int size) { return Outer(SobelWeights(dx, size), SobelWeights(dy, size)); }
+Stamp SobelStamp(int dx, int dy, int size) {
+  return Outer(SobelWeights(dx, size), SobelWeights(dy, size));
+}
 
 Stamp ScharrStamp(int dx) {
   return dx == 1 ? Outer({-1, 0, 1}, {3, 10, 3}) : Outer({3, 10, 3}, {-1, 0, 1});
@@ -66,7 +72,8 @@ Stamp ScharrStamp(int dx) {
 Stamp LaplacianStamp(int size) {
   if (size == 1) return {3, {0, 1, 0, 1, -4, 1, 0, 1, 0}};
   Stamp stamp = SobelStamp(2, 0, size);
-  for (size_t i = 0; const double weight : SobelStamp(0, 2, size).weights) stamp.weights[i++] += weight;
+  for (size_t i = 0; const double weight : SobelStamp(0, 2, size).weights)
+    stamp.weights[i++] += weight;
   return stamp;
 }
 
@@ -76,7 +83,8 @@ double Weigh(const P& plane, const Stamp& stamp, int64_t x, int64_t y) {
   const int64_t count = std::ssize(stamp.weights);
   double sum = 0;
   for (int64_t i = 0; i < count; ++i) {
-    sum += stamp.weights[i] * plane(x + i % stamp.width - stamp.width / 2, y + i / stamp.width - count / stamp.width / 2);
+    sum += stamp.weights[i] * plane(x + i % stamp.width - stamp.width / 2,
+                                    y + i / stamp.width - count / stamp.width / 2);
   }
   return sum;
 }
@@ -84,7 +92,8 @@ double Weigh(const P& plane, const Stamp& stamp, int64_t x, int64_t y) {
 // Filter2d, and with the stamps above every linear filter.
 template <ReadableAccessor In, WritableAccessor Out>
 void Correlate(const In& in, const Stamp& stamp, const Border& border, Out&& out) {
-  MapPlanes(in, border, out, [&](const auto& plane, int64_t x, int64_t y) { return Weigh(plane, stamp, x, y); });
+  MapPlanes(in, border, out,
+            [&](const auto& plane, int64_t x, int64_t y) { return Weigh(plane, stamp, x, y); });
 }
 
 enum class Rank { kLeast, kMedian, kGreatest };
@@ -94,7 +103,8 @@ template <ReadableAccessor In, WritableAccessor Out>
 void RankFilter(const In& in, Rank rank, int width, int height, const Border& border, Out&& out) {
   std::vector<double> window(static_cast<size_t>(width) * height);
   MapPlanes(in, border, out, [&](const auto& plane, int64_t x, int64_t y) {
-    for (int i = 0; i < width * height; ++i) window[i] = plane(x + i % width - width / 2, y + i / width - height / 2);
+    for (int i = 0; i < width * height; ++i)
+      window[i] = plane(x + i % width - width / 2, y + i / width - height / 2);
     const auto wanted = window.begin() + (std::ssize(window) - 1) * static_cast<int>(rank) / 2;
     std::nth_element(window.begin(), wanted, window.end());
     return *wanted;

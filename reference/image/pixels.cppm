@@ -1,5 +1,5 @@
-// What the image oracles share. They compute in double, straight from each operator's definition, and
-// have no code in common with the operators. An oracle's output gives the size of its result.
+// What the image oracles share. They compute in double, straight from each operator's definition,
+// and have no code in common with the operators. An oracle's output gives the size of its result.
 module;
 
 #include <cmath>
@@ -32,7 +32,8 @@ FeatureShape SizeOfImage(const A& image) {
   return FeatureShape::Of(image.shape(), LayoutOf(image));
 }
 
-// Sets each element to `value(x, y, channel, batch)`. An integer rounds halves upward and saturates.
+// Sets each element to `value(x, y, channel, batch)`. An integer rounds halves upward and
+// saturates.
 template <WritableAccessor Out, class Function>
 void Generate(Out& out, Function value) {
   ForEachFeature(SizeOfImage(out), [&](int64_t batch, int64_t channel, int64_t y, int64_t x) {

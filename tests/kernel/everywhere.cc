@@ -18,7 +18,10 @@ namespace {
 
 kernel::GuardedTensor Snapshot(const AnyView& view) {
   const ByteRange span = view.geometry().Span(SizeOf(view.type()));
-  return {{view.bytes() + span.begin, view.bytes() + span.end}, -span.begin, view.type(), view.geometry()};
+  return {{view.bytes() + span.begin, view.bytes() + span.end},
+          -span.begin,
+          view.type(),
+          view.geometry()};
 }
 
 absl::Status RunOn(const Backend& backend, kernel::Trial trial, std::vector<double>& values) {
@@ -64,15 +67,16 @@ absl::Status AllGive(const std::vector<Outcome>& outcomes, const std::vector<dou
   for (const auto& [backend, status, values] : outcomes) {
     if (!status.ok()) return absl::InternalError(absl::StrCat(backend, ": ", status.message()));
     if (values.size() != expected.size()) {
-      return absl::InternalError(absl::StrCat(backend, " gave ", values.size(), " values for ", expected.size()));
+      return absl::InternalError(
+          absl::StrCat(backend, " gave ", values.size(), " values for ", expected.size()));
     }
     for (size_t index = 0; index < values.size(); ++index) {
       const double got = values[index];
       const double want = expected[index];
       const bool near = std::isfinite(want) && std::abs(got - want) <= tolerance * std::abs(want);
       if (got == want || near || (std::isnan(got) && std::isnan(want))) continue;
-      return absl::InternalError(absl::StrCat(backend, " gave ", got, " for ", want, " at index ", index,
-                                              ", off by ", got - want));
+      return absl::InternalError(absl::StrCat(backend, " gave ", got, " for ", want, " at index ",
+                                              index, ", off by ", got - want));
     }
   }
   return absl::OkStatus();

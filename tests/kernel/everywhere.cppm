@@ -16,8 +16,8 @@ export namespace weft {
 // GLES, except in a build for another processor than this machine's.
 std::vector<Backend> DeviceBackends();
 
-// Options with which Verify checks those too. Each number of channels is a shader to compile, so there
-// are fewer by default.
+// Options with which Verify checks those too. Each number of channels is a shader to compile, so
+// there are fewer by default.
 VerifyOptions Everywhere(std::vector<int64_t> channels = {1, 3});
 
 struct Outcome {
@@ -32,7 +32,8 @@ std::vector<Outcome> RunErased(kernel::AnyPipeline pipeline, std::span<const Any
 
 // What the reference, each instruction set and each device make of these inputs.
 template <class Function, StridedAccessor... In>
-std::vector<Outcome> RunEverywhere(const Function& function, const Border& border, const In&... in) {
+std::vector<Outcome> RunEverywhere(const Function& function, const Border& border,
+                                   const In&... in) {
   const AnyView inputs[] = {in...};
   return RunErased(kernel::Erase<ValueOf<In>...>(function), inputs, border);
 }

@@ -1,4 +1,5 @@
-// Each feature of a single kernel: against known values, and on every back end against the scalar form.
+// Each feature of a single kernel: against known values, and on every back end against the scalar
+// form.
 
 #include <array>
 #include <cstdint>
@@ -32,7 +33,8 @@ constexpr auto kCorrelate = Stencil<20>([](auto in, auto weights, auto width, au
 
 TEST(Stencil, AgreesEverywhere) {
   EXPECT_THAT(kSharpen, Verifies<uint8_t>(Everywhere({1, 2, 3, 4, 7})));
-  constexpr auto kLopsided = Stencil<4, 3>([](auto in) { return in(-4, 0) * 0.5f + in(-1, 3) - in(0, 2); });
+  constexpr auto kLopsided =
+      Stencil<4, 3>([](auto in) { return in(-4, 0) * 0.5f + in(-1, 3) - in(0, 2); });
   EXPECT_THAT(kLopsided, Verifies<float>(Everywhere()));
 }
 
@@ -51,8 +53,11 @@ TEST(Stencil, ReadsTheParentOnlyWhenAsked) {
   const std::vector<uint8_t> ones(4, 1);
   const View<const uint8_t> parent(ones.data(), {4, 1});
   const Rect right{.x = 1, .width = 3, .height = 1};
-  EXPECT_OK(AllGive(RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right)), {2, 3, 2}));
-  EXPECT_OK(AllGive(RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right, Surroundings::kParent)), {3, 3, 2}));
+  EXPECT_OK(
+      AllGive(RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right)), {2, 3, 2}));
+  EXPECT_OK(AllGive(
+      RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right, Surroundings::kParent)),
+      {3, 3, 2}));
 }
 
 TEST(Stencil, AnUndefinedBorderShrinksTheValidRegion) {
@@ -78,8 +83,9 @@ TEST(Elementwise, TakesSeveralInputsOutputsAndParameters) {
   float scaled[2];
   int8_t shifted[2];
   Float16 halves[2];
-  ASSERT_OK(weft::Run(kMix, Inputs(ImageView(a, {2, 1}), ImageView(b, {2, 1}), 0.5f, int16_t{4}),
-                      Outputs(ImageView(scaled, {2, 1}), ImageView(shifted, {2, 1}), ImageView(halves, {2, 1}))));
+  ASSERT_OK(weft::Run(
+      kMix, Inputs(ImageView(a, {2, 1}), ImageView(b, {2, 1}), 0.5f, int16_t{4}),
+      Outputs(ImageView(scaled, {2, 1}), ImageView(shifted, {2, 1}), ImageView(halves, {2, 1}))));
   EXPECT_THAT(scaled, testing::ElementsAre(2, 4));
   EXPECT_THAT(shifted, testing::ElementsAre(-4, 127));
   EXPECT_THAT(halves, testing::ElementsAre(4.0f, 8.0f));
@@ -106,16 +112,19 @@ TEST(Channels, CanBeReadAndWrittenTogether) {
     return std::array{in(0, 0)[2], in(-1, 0)[0], in(1, 0)[1], in(0, 0)[0] + in(0, 0)[1]};
   });
   const uint8_t pixels[] = {1, 2, 3, 4, 5, 6};
-  EXPECT_OK(AllGive(RunEverywhere(kTurn, {}, ImageView(pixels, {2, 1, 3})), {3, 1, 5, 3, 6, 1, 5, 9}));
+  EXPECT_OK(
+      AllGive(RunEverywhere(kTurn, {}, ImageView(pixels, {2, 1, 3})), {3, 1, 5, 3, 6, 1, 5, 9}));
   EXPECT_THAT(kTurn, Verifies<uint8_t>(Everywhere({3})));
 
-  constexpr auto kSpread = Kernel<Point{.channels = 2}>([](auto v) { return std::array{v[1], v[0], v[0] * v[1]}; });
+  constexpr auto kSpread =
+      Kernel<Point{.channels = 2}>([](auto v) { return std::array{v[1], v[0], v[0] * v[1]}; });
   EXPECT_THAT(kSpread, Verifies<float>(Everywhere({2})));
 }
 
 TEST(Position, GivesEveryCoordinate) {
   constexpr auto kWhere = Kernel<Position{}, Point{}>([](auto at, auto) {
-    return at.x + 10 * at.y + 100 * at.channel + 1000 * at.batch + 10000 * at.width + 100000 * at.height;
+    return at.x + 10 * at.y + 100 * at.channel + 1000 * at.batch + 10000 * at.width +
+           100000 * at.height;
   });
   const uint8_t pixels[8] = {};
   EXPECT_OK(AllGive(RunEverywhere(kWhere, {}, ImageView(pixels, {2, 1, 2, 2})),
@@ -132,11 +141,12 @@ TEST(Tables, AreLookedUpWithTheIndexClamped) {
   constexpr auto kLookUp = Elementwise([](auto v, auto table) { return table[v]; });
   const std::vector<float> few = {0.5f, 1.5f, 2.5f};
   const int16_t indices[] = {-5, 0, 1, 2, 300};
-  EXPECT_OK(AllGive(RunEverywhere([&](auto in) { return kLookUp(in, few); }, {}, ImageView(indices, {5, 1})),
-                    {0.5, 0.5, 1.5, 2.5, 2.5}));
+  EXPECT_OK(AllGive(
+      RunEverywhere([&](auto in) { return kLookUp(in, few); }, {}, ImageView(indices, {5, 1})),
+      {0.5, 0.5, 1.5, 2.5, 2.5}));
 
   std::array<uint8_t, 256> bytes;
-  for (int index = 0; uint8_t & entry : bytes) entry = index++ * 37 + 11;
+  for (int index = 0; uint8_t& entry : bytes) entry = index++ * 37 + 11;
   EXPECT_THAT([&](auto in) { return kLookUp(in, bytes); }, Verifies<uint8_t>(Everywhere({1})));
   std::vector<int16_t> many(40000);
   std::iota(many.rbegin(), many.rend(), -20000);
@@ -146,11 +156,13 @@ TEST(Tables, AreLookedUpWithTheIndexClamped) {
 TEST(Fold, LoopsToARunTimeBound) {
   const uint8_t pixels[] = {1, 2, 3, 4};
   const auto small = [](auto in) { return kCorrelate(in, std::vector{1, 10, 100, 1000}, 2, 0, 0); };
-  EXPECT_OK(AllGive(RunEverywhere(small, Border::Constant(), ImageView(pixels, {2, 2})), {4321, 402, 43, 4}));
+  EXPECT_OK(AllGive(RunEverywhere(small, Border::Constant(), ImageView(pixels, {2, 2})),
+                    {4321, 402, 43, 4}));
 
   std::vector<int32_t> weights(size_t{13} * 9);
   std::iota(weights.begin(), weights.end(), -50);
-  EXPECT_THAT([&](auto in) { return kCorrelate(in, weights, 13, 2, 7); }, Verifies<uint8_t>(Everywhere()));
+  EXPECT_THAT([&](auto in) { return kCorrelate(in, weights, 13, 2, 7); },
+              Verifies<uint8_t>(Everywhere()));
 }
 
 TEST(Fold, CarriesSeveralValues) {
@@ -162,7 +174,8 @@ TEST(Fold, CarriesSeveralValues) {
   });
   const uint8_t seeds[] = {0, 1, 30};
   const auto after = [&](int count) {
-    return RunEverywhere([&](auto in) { return kFibonacci(in, count); }, {}, ImageView(seeds, {3, 1}));
+    return RunEverywhere([&](auto in) { return kFibonacci(in, count); }, {},
+                         ImageView(seeds, {3, 1}));
   };
   EXPECT_OK(AllGive(after(0), {1, 1, 1}));
   EXPECT_OK(AllGive(after(5), {8, 13, 158}));
@@ -172,11 +185,15 @@ TEST(Fold, CarriesSeveralValues) {
 TEST(Mapped, ReadsStridedAndStretched) {
   const uint8_t pixels[] = {1, 2, 3, 4, 5};
   const auto row = ImageView(pixels, {5, 1});
-  EXPECT_OK(AllGive(RunEverywhere([](auto in) { return kRowSum(in.Strided(2, 1)); }, {}, row), {4, 9, 14}));
-  const auto stretch = [](auto in) { return kAddOne(in.MappedX({.extent = 7, .scale = 2, .offset = -1, .divisor = 3})); };
+  EXPECT_OK(AllGive(RunEverywhere([](auto in) { return kRowSum(in.Strided(2, 1)); }, {}, row),
+                    {4, 9, 14}));
+  const auto stretch = [](auto in) {
+    return kAddOne(in.MappedX({.extent = 7, .scale = 2, .offset = -1, .divisor = 3}));
+  };
   EXPECT_OK(AllGive(RunEverywhere(stretch, Border::Wrap(), row), {6, 2, 3, 3, 4, 5, 5}));
 
-  const AxisMap maps[] = {{0, 2, 0, 1, true}, {0, 1, -1, 2, true}, {0, 17, 3, 5}, {0, 3, -4, 7}, {0, 1, 2, 1}, {0, 0, 1, 1}};
+  const AxisMap maps[] = {{0, 2, 0, 1, true}, {0, 1, -1, 2, true}, {0, 17, 3, 5},
+                          {0, 3, -4, 7},      {0, 1, 2, 1},        {0, 0, 1, 1}};
   for (const AxisMap& map : maps) {
     const auto mapped = [&](auto in) {
       const auto over = [&](int64_t extent) {
@@ -186,21 +203,24 @@ TEST(Mapped, ReadsStridedAndStretched) {
       };
       return kSharpen(in.Mapped(over(in.size().width), over(in.size().height)));
     };
-    EXPECT_THAT(mapped, Verifies<uint8_t>(Everywhere({1, 3, 19}))) << map.scale << "/" << map.divisor;
+    EXPECT_THAT(mapped, Verifies<uint8_t>(Everywhere({1, 3, 19})))
+        << map.scale << "/" << map.divisor;
   }
 }
 
 TEST(Samples, ReadAnywhere) {
-  constexpr auto kTranspose = Kernel<Position{}, Samples{}>([](auto at, auto in) { return in(at.y, at.x); });
+  constexpr auto kTranspose =
+      Kernel<Position{}, Samples{}>([](auto at, auto in) { return in(at.y, at.x); });
   const float pixels[] = {1, 2, 3, 4, 5, 6};
-  const auto transpose = [&](auto in) { return kTranspose(in.canvas(in.size().height, in.size().width), in); };
+  const auto transpose = [&](auto in) {
+    return kTranspose(in.canvas(in.size().height, in.size().width), in);
+  };
   EXPECT_OK(AllGive(RunEverywhere(transpose, {}, ImageView(pixels, {3, 2})), {1, 4, 2, 5, 3, 6}));
   EXPECT_THAT(transpose, Verifies<float>(Everywhere()));
 
   // Coordinates as wild as 32 bits can be.
-  constexpr auto kRemap = Kernel<Samples{.channels = 2}, Point{.channels = 2}>([](auto in, auto where) {
-    return in(where[0], where[1] >> 26);
-  });
+  constexpr auto kRemap = Kernel<Samples{.channels = 2}, Point{.channels = 2}>(
+      [](auto in, auto where) { return in(where[0], where[1] >> 26); });
   EXPECT_THAT(kRemap, (Verifies<uint16_t, int32_t>(Everywhere({2}))));
 }
 
@@ -212,9 +232,12 @@ TEST(Run, RefusesAWrongKernelBeforeWriting) {
   const auto wide = ImageView(sums.data(), {4, 2});
   EXPECT_ERROR(weft::Run(Stencil<1>([](auto v) { return v(0, 2); }), in, out),
                "read at dy from 0 to 2; expected no tap outside the radius of 1");
-  EXPECT_ERROR(weft::Run(kCorrelate, Inputs(in, std::vector<int32_t>(30), 30, 4, 0), wide), "dx from -4 to 25");
-  EXPECT_ERROR(weft::Run(Elementwise([](auto v) { return v + 300; }), in, out), "constant 300 with u8");
-  EXPECT_ERROR(weft::Run(Elementwise([](auto v, auto table) { return v + table[3]; }), Inputs(in, std::vector<uint8_t>(3)), out),
+  EXPECT_ERROR(weft::Run(kCorrelate, Inputs(in, std::vector<int32_t>(30), 30, 4, 0), wide),
+               "dx from -4 to 25");
+  EXPECT_ERROR(weft::Run(Elementwise([](auto v) { return v + 300; }), in, out),
+               "constant 300 with u8");
+  EXPECT_ERROR(weft::Run(Elementwise([](auto v, auto table) { return v + table[3]; }),
+                         Inputs(in, std::vector<uint8_t>(3)), out),
                "has 3 entries; expected at least 4");
   constexpr auto kEndless = Elementwise([](auto v) {
 #pragma nounroll
@@ -228,18 +251,27 @@ TEST(Run, RefusesAWrongKernelBeforeWriting) {
 
 TEST(Run, RefusesWrongTensorsBeforeWriting) {
   std::vector<uint8_t> pixels(64, 7);
-  const auto image = [&](int64_t first, FeatureShape size) { return ImageView(&pixels[first], size); };
+  const auto image = [&](int64_t first, FeatureShape size) {
+    return ImageView(&pixels[first], size);
+  };
   const auto in = image(0, {4, 2});
-  EXPECT_ERROR(weft::Run(kAddOne, in, image(32, {2, 4})), "output 1 has shape 2x4 in NCHW; expected 4x2");
+  EXPECT_ERROR(weft::Run(kAddOne, in, image(32, {2, 4})),
+               "output 1 has shape 2x4 in NCHW; expected 4x2");
   EXPECT_ERROR(weft::Run(kAddOne, in, image(1, {4, 2})), "the output overlaps the input");
   EXPECT_ERROR(weft::Run(kRowSum, in, in), "only pointwise work runs in place");
-  EXPECT_ERROR(weft::Run(kAddOne, in, *Broadcast(image(32, {4, 1}), {4, 2})), "do not overlap each other");
-  EXPECT_ERROR(weft::Run(kAddOne, in, View<const uint8_t>(image(32, {4, 2}))), "the output is read-only");
-  EXPECT_ERROR(weft::Run(kAddOne, in, AnyView(&pixels[32], DataType::kS8, in.geometry())), "has type s8; expected u8");
-  EXPECT_ERROR(weft::Run(kAddOne, image(0, {int64_t{1} << 40, 1}), image(32, {4, 2})), "extents of 0 to 16777216");
-  EXPECT_ERROR(weft::Run(Elementwise([](auto a, auto b) { return a + b; }), Inputs(in, image(8, {4, 1})), image(32, {4, 2})),
+  EXPECT_ERROR(weft::Run(kAddOne, in, *Broadcast(image(32, {4, 1}), {4, 2})),
+               "do not overlap each other");
+  EXPECT_ERROR(weft::Run(kAddOne, in, View<const uint8_t>(image(32, {4, 2}))),
+               "the output is read-only");
+  EXPECT_ERROR(weft::Run(kAddOne, in, AnyView(&pixels[32], DataType::kS8, in.geometry())),
+               "has type s8; expected u8");
+  EXPECT_ERROR(weft::Run(kAddOne, image(0, {int64_t{1} << 40, 1}), image(32, {4, 2})),
+               "extents of 0 to 16777216");
+  EXPECT_ERROR(weft::Run(Elementwise([](auto a, auto b) { return a + b; }),
+                         Inputs(in, image(8, {4, 1})), image(32, {4, 2})),
                "argument 2 of kernel 1 is W=4 H=1");
-  EXPECT_ERROR(weft::Run([](auto v) { return kAddOne(v.MappedX({.extent = 4, .divisor = 0})); }, in, image(32, {4, 2})),
+  EXPECT_ERROR(weft::Run([](auto v) { return kAddOne(v.MappedX({.extent = 4, .divisor = 0})); }, in,
+                         image(32, {4, 2})),
                "a divisor from 1");
   EXPECT_OK(weft::Run(kSharpen, image(0, {0, 3}), image(32, {0, 3})));
   EXPECT_THAT(pixels, testing::Each(7));
@@ -252,7 +284,8 @@ TEST(Verify, CatchesAWrongBackEnd) {
       damage(trial);
       return status;
     };
-    return Verify<uint8_t>(kSharpen, {.seed = 42, .sizes = {{5, 4}}, .channels = {1}, .backends = {{"faulty", run}}});
+    return Verify<uint8_t>(
+        kSharpen, {.seed = 42, .sizes = {{5, 4}}, .channels = {1}, .backends = {{"faulty", run}}});
   };
   const Report report = spoil([](kernel::Trial& trial) {
     (*InLayout(*trial.outputs[0].view().As<uint8_t>(), Layout::kNchw))(3, 2) ^= 1;
@@ -261,11 +294,14 @@ TEST(Verify, CatchesAWrongBackEnd) {
   EXPECT_EQ(report.backend, "faulty");
   EXPECT_EQ(report.at, Coordinates(3, 2));
   EXPECT_EQ(static_cast<int>(report.expected) ^ 1, report.actual);
-  EXPECT_THAT(ToString(report), testing::AllOf(testing::HasSubstr("seed 42"), testing::HasSubstr("input 1:"),
-                                               testing::HasSubstr(absl::StrCat("[", report.actual, "]"))));
+  EXPECT_THAT(ToString(report),
+              testing::AllOf(testing::HasSubstr("seed 42"), testing::HasSubstr("input 1:"),
+                             testing::HasSubstr(absl::StrCat("[", report.actual, "]"))));
 
-  EXPECT_ERROR(spoil([](kernel::Trial& trial) { trial.outputs[0].memory[5] ^= std::byte{1}; }), "wrote outside output 1");
-  EXPECT_ERROR(spoil([](kernel::Trial& trial) { trial.inputs[0].memory[130] ^= std::byte{1}; }), "wrote to input 1");
+  EXPECT_ERROR(spoil([](kernel::Trial& trial) { trial.outputs[0].memory[5] ^= std::byte{1}; }),
+               "wrote outside output 1");
+  EXPECT_ERROR(spoil([](kernel::Trial& trial) { trial.inputs[0].memory[130] ^= std::byte{1}; }),
+               "wrote to input 1");
   EXPECT_OK(spoil([](kernel::Trial&) {}));
   EXPECT_THAT(Stencil<1>([](auto in) { return in(2, 0); }), testing::Not(Verifies<uint8_t>()));
 }

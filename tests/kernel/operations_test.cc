@@ -1,5 +1,5 @@
-// Every form shares a kernel's lambda, and so would share a mistake in an operation. These tests check
-// the operations against plain C++.
+// Every form shares a kernel's lambda, and so would share a mistake in an operation. These tests
+// check the operations against plain C++.
 
 #include <algorithm>
 #include <array>
@@ -27,23 +27,28 @@ Whole Wrap(Whole value) {
 }
 template <class T, class Number>
 Whole Hold(Number value) {
-  return value <= Limits<T>::min() ? Limits<T>::min() : value >= Limits<T>::max() ? Limits<T>::max() : static_cast<Whole>(value);
+  return value <= Limits<T>::min()   ? Limits<T>::min()
+         : value >= Limits<T>::max() ? Limits<T>::max()
+                                     : static_cast<Whole>(value);
 }
 
 // Checks result k of `Operations` in batch k, against result k of `oracle`.
 template <class Operations, class T, class Oracle>
-absl::Status Check(const std::vector<T>& a, const std::vector<T>& b, Oracle oracle, double tolerance = 0) {
+absl::Status Check(const std::vector<T>& a, const std::vector<T>& b, Oracle oracle,
+                   double tolerance = 0) {
   constexpr auto kChoose = Kernel<Position{}, Point{}>([](auto at, auto x, auto y) {
     const auto results = Operations{}(x, y);
     auto chosen = results[0];
 #pragma unroll
-    for (int k = 1; k < std::ssize(results); ++k) chosen = Select(at.batch == k, results[k], chosen);
+    for (int k = 1; k < std::ssize(results); ++k)
+      chosen = Select(at.batch == k, results[k], chosen);
     return chosen;
   });
   const size_t count = oracle(a[0], b[0]).size();
   std::vector<double> expected(a.size() * count);
   for (size_t i = 0; i < a.size(); ++i) {
-    for (size_t k = 0; const auto result : oracle(a[i], b[i])) expected[k++ * a.size() + i] = static_cast<double>(result);
+    for (size_t k = 0; const auto result : oracle(a[i], b[i]))
+      expected[k++ * a.size() + i] = static_cast<double>(result);
   }
   const auto repeated = [&](const std::vector<T>& values) {
     return *Broadcast(View<const T>(values.data(), {values.size()}), {values.size(), 1, 1, count});
@@ -81,14 +86,14 @@ struct IntegerOperations {
     using T = TypeOf<V>;
     const auto bits = [](const auto&... results) { return std::array{Cast<uint32_t>(results)...}; };
     const auto flag = [](const auto& mask) { return Select(mask, T{1}, 0); };
-    return bits(a + b, a - b, a * b, a / b, a % b, a / 7, a % 10, -a, ~a, a & b, a | b, a ^ b, a << b,
-                a >> b, a << 3, a >> 3, a >> 40, flag(a < b), flag(a <= b), flag(a == b),
+    return bits(a + b, a - b, a * b, a / b, a % b, a / 7, a % 10, -a, ~a, a & b, a | b, a ^ b,
+                a << b, a >> b, a << 3, a >> 3, a >> 40, flag(a < b), flag(a <= b), flag(a == b),
                 flag(a > b || (a != 1 && !(b >= 2))), Min(a, b), Max(a, b), Clamp(a, 3, b), Abs(a),
                 AbsDiff(a, b), MulAdd(a, b, a), SaturatingAdd(a, b), SaturatingSubtract(a, b),
                 RoundingShift(a, 3), RoundingShift(a, b & 7), (a * b) >> 2, Min(a + b, a - b),
                 Cast<int8_t>(a), Cast<uint16_t>(a), Saturate<uint8_t>(a), Saturate<int8_t>(a),
-                Saturate<uint16_t>(a), Saturate<int16_t>(a), Saturate<uint32_t>(a), Saturate<int32_t>(a),
-                Saturate<T>(Cast<float>(a >> 8)));
+                Saturate<uint16_t>(a), Saturate<int16_t>(a), Saturate<uint32_t>(a),
+                Saturate<int32_t>(a), Saturate<T>(Cast<float>(a >> 8)));
   }
 };
 
@@ -97,20 +102,50 @@ std::vector<uint32_t> IntegerOracle(Whole a, Whole b) {
   constexpr int kBits = 8 * sizeof(T);
   const bool shifts = b >= 0 && b < kBits;
   const auto rounded = [&](Whole count) { return (2 * a + (Whole{1} << count)) >> (count + 1); };
-  const Whole results[] = {
-      Wrap<T>(a + b), Wrap<T>(a - b), Wrap<T>(a * b), b == 0 ? 0 : Wrap<T>(a / b), b == 0 ? a : a % b,
-      a / 7, a % 10, Wrap<T>(-a), Wrap<T>(~a), a & b, a | b, a ^ b, shifts ? Wrap<T>(a << b) : 0,
-      a >> (shifts ? b : 64), Wrap<T>(a << 3), a >> 3, a >> 40, a < b, a <= b, a == b,
-      a > b || (a != 1 && b < 2), std::min(a, b), std::max(a, b), std::min(std::max<Whole>(a, 3), b),
-      Wrap<T>(a < 0 ? -a : a), a < b ? b - a : a - b, Wrap<T>(a * b + a), Hold<T>(a + b), Hold<T>(a - b),
-      rounded(3), rounded(b & 7), Wrap<T>(a * b) >> 2, std::min(Wrap<T>(a + b), Wrap<T>(a - b)),
-      Wrap<int8_t>(a), Wrap<uint16_t>(a), Hold<uint8_t>(a), Hold<int8_t>(a), Hold<uint16_t>(a),
-      Hold<int16_t>(a), Hold<uint32_t>(a), Hold<int32_t>(a), a >> 8};
+  const Whole results[] = {Wrap<T>(a + b),
+                           Wrap<T>(a - b),
+                           Wrap<T>(a * b),
+                           b == 0 ? 0 : Wrap<T>(a / b),
+                           b == 0 ? a : a % b,
+                           a / 7,
+                           a % 10,
+                           Wrap<T>(-a),
+                           Wrap<T>(~a),
+                           a & b,
+                           a | b,
+                           a ^ b,
+                           shifts ? Wrap<T>(a << b) : 0,
+                           a >> (shifts ? b : 64),
+                           Wrap<T>(a << 3),
+                           a >> 3,
+                           a >> 40,
+                           a<b, a <= b, a == b, a> b || (a != 1 && b < 2),
+                           std::min(a, b),
+                           std::max(a, b),
+                           std::min(std::max<Whole>(a, 3), b),
+                           Wrap<T>(a < 0 ? -a : a),
+                           a < b ? b - a : a - b,
+                           Wrap<T>(a * b + a),
+                           Hold<T>(a + b),
+                           Hold<T>(a - b),
+                           rounded(3),
+                           rounded(b & 7),
+                           Wrap<T>(a * b) >> 2,
+                           std::min(Wrap<T>(a + b), Wrap<T>(a - b)),
+                           Wrap<int8_t>(a),
+                           Wrap<uint16_t>(a),
+                           Hold<uint8_t>(a),
+                           Hold<int8_t>(a),
+                           Hold<uint16_t>(a),
+                           Hold<int16_t>(a),
+                           Hold<uint32_t>(a),
+                           Hold<int32_t>(a),
+                           a >> 8};
   return {std::begin(results), std::end(results)};
 }
 
-// A tree of operations that the compiler draws from a seed. It can be evaluated on values, or on plain
-// numbers with the wrapping spelt out.
+// A tree of operations that the compiler draws from a seed. It can be evaluated on values, or on
+// plain numbers with the wrapping spelt out.
 template <uint64_t kSeed, int kDepth>
 struct Tree {
   static constexpr uint64_t kDraw = (kSeed * 0x9e3779b97f4a7c15 ^ kSeed >> 29) * 0xbf58476d1ce4e5b9;
@@ -145,8 +180,16 @@ struct Tree {
     } else {
       const Whole x = Left::template Plain<T>(a, b);
       const Whole y = Right::template Plain<T>(a, b);
-      const Whole choices[] = {x + y, x - y, x * y, x ^ y, std::min(x, y), x >> (y & 3), x < y ? x + 1 : y,
-                               Hold<T>(x + y), Hold<int8_t>(x) | (y * 2), (x & y) / 3};
+      const Whole choices[] = {x + y,
+                               x - y,
+                               x * y,
+                               x ^ y,
+                               std::min(x, y),
+                               x >> (y & 3),
+                               x < y ? x + 1 : y,
+                               Hold<T>(x + y),
+                               Hold<int8_t>(x) | (y * 2),
+                               (x & y) / 3};
       return Wrap<T>(choices[kChoice]);
     }
   }
@@ -187,9 +230,9 @@ TEST(Integers16, MulHighIsTheUpperHalf) {
 
 std::vector<float> AwkwardFloats() {
   std::vector<float> values = {Limits<float>::quiet_NaN()};
-  for (const float size : {0.0f, 0.49999997f, 0.5f, 1.5f, 2.5f, 2.7f, 127.5f, 254.5f, 255.5f, 32767.5f,
-                           65535.5f, 8388607.5f, 8388609.0f, 2147483520.0f, 0x1p31f, 4294967040.0f,
-                           0x1p32f, 1e30f, Limits<float>::infinity()}) {
+  for (const float size : {0.0f, 0.49999997f, 0.5f, 1.5f, 2.5f, 2.7f, 127.5f, 254.5f, 255.5f,
+                           32767.5f, 65535.5f, 8388607.5f, 8388609.0f, 2147483520.0f, 0x1p31f,
+                           4294967040.0f, 0x1p32f, 1e30f, Limits<float>::infinity()}) {
     values.insert(values.end(), {size, -size});
   }
   return values;
@@ -198,14 +241,16 @@ std::vector<float> AwkwardFloats() {
 TEST(Floats, BecomeIntegersByOneRule) {
   const auto convert = [](auto a, auto) {
     const auto bits = [](const auto&... results) { return std::array{Cast<uint32_t>(results)...}; };
-    return bits(Saturate<uint8_t>(a), Saturate<int8_t>(a), Saturate<uint16_t>(a), Saturate<int16_t>(a),
-                Saturate<uint32_t>(a), Saturate<int32_t>(a), Cast<uint8_t>(a), Cast<int32_t>(a));
+    return bits(Saturate<uint8_t>(a), Saturate<int8_t>(a), Saturate<uint16_t>(a),
+                Saturate<int16_t>(a), Saturate<uint32_t>(a), Saturate<int32_t>(a), Cast<uint8_t>(a),
+                Cast<int32_t>(a));
   };
   const auto oracle = [](double a, double) {
     const double nearest = std::isnan(a) ? 0 : std::nearbyint(a);
     const double truncated = std::isnan(a) ? 0 : std::trunc(a);
-    const Whole results[] = {Hold<uint8_t>(nearest),   Hold<int8_t>(nearest),   Hold<uint16_t>(nearest),
-                             Hold<int16_t>(nearest),   Hold<uint32_t>(nearest), Hold<int32_t>(nearest),
+    const Whole results[] = {Hold<uint8_t>(nearest),   Hold<int8_t>(nearest),
+                             Hold<uint16_t>(nearest),  Hold<int16_t>(nearest),
+                             Hold<uint32_t>(nearest),  Hold<int32_t>(nearest),
                              Hold<uint8_t>(truncated), Hold<int32_t>(truncated)};
     return std::vector<uint32_t>(std::begin(results), std::end(results));
   };
@@ -214,7 +259,9 @@ TEST(Floats, BecomeIntegersByOneRule) {
 
 TEST(Floats, RoundExactly) {
   const auto round = [](auto a, auto) { return std::array{Floor(a), Round(a), Abs(a), -a}; };
-  const auto oracle = [](float a, float) { return std::array{std::floor(a), std::nearbyint(a), std::abs(a), -a}; };
+  const auto oracle = [](float a, float) {
+    return std::array{std::floor(a), std::nearbyint(a), std::abs(a), -a};
+  };
   EXPECT_OK(Check<decltype(round)>(AwkwardFloats(), AwkwardFloats(), oracle));
 }
 
@@ -225,19 +272,20 @@ TEST(Floats, MatchDoubles) {
   for (float& value : first) value = std::uniform_real_distribution<float>(-87, 88)(random);
   for (float& value : second) value = std::uniform_real_distribution<float>(1e-3f, 1e3f)(random);
   const auto compute = [](auto a, auto b) {
-    return std::array{a + b, a - b, a * b, a / b, MulAdd(b, b, b), Min(a, b), Max(a, b), AbsDiff(a, b),
-                      Sqrt(a), Exp(a)};
+    return std::array{a + b,     a - b,     a * b,         a / b,   MulAdd(b, b, b),
+                      Min(a, b), Max(a, b), AbsDiff(a, b), Sqrt(a), Exp(a)};
   };
   const auto oracle = [](double a, double b) {
-    return std::array{a + b, a - b, a * b, a / b, b * b + b, std::min(a, b), std::max(a, b),
-                      std::abs(a - b), std::sqrt(a), std::exp(a)};
+    return std::array{a + b,          a - b,          a * b,           a / b,        b * b + b,
+                      std::min(a, b), std::max(a, b), std::abs(a - b), std::sqrt(a), std::exp(a)};
   };
   EXPECT_OK(Check<decltype(compute)>(first, second, oracle, 3e-7));
 
   const float inf = Limits<float>::infinity();
   const std::vector<float> ends = {-inf, -200, 0, 89, 1e30f, inf, Limits<float>::quiet_NaN()};
   const auto exp = [](auto a, auto) { return std::array{Exp(a)}; };
-  EXPECT_OK(Check<decltype(exp)>(ends, ends, [](float a, float) { return std::array{std::exp(a)}; }));
+  EXPECT_OK(
+      Check<decltype(exp)>(ends, ends, [](float a, float) { return std::array{std::exp(a)}; }));
 }
 
 TEST(Halves, ConvertExactly) {
@@ -250,9 +298,11 @@ TEST(Halves, ConvertExactly) {
     floats.insert(floats.end(), {std::nextafter(tie, 0.0f), tie, std::nextafter(tie, 2 * tie)});
   }
   const auto widen = [](auto a, auto) { return std::array{Widen<float>(a)}; };
-  EXPECT_OK(Check<decltype(widen)>(halves, halves, [](Float16 a, Float16) { return std::array{float{a}}; }));
+  EXPECT_OK(Check<decltype(widen)>(halves, halves,
+                                   [](Float16 a, Float16) { return std::array{float{a}}; }));
   const auto narrow = [](auto a, auto) { return std::array{Saturate<Float16>(a)}; };
-  EXPECT_OK(Check<decltype(narrow)>(floats, floats, [](float a, float) { return std::array{float{Float16(a)}}; }));
+  EXPECT_OK(Check<decltype(narrow)>(floats, floats,
+                                    [](float a, float) { return std::array{float{Float16(a)}}; }));
 }
 
 }  // namespace

@@ -29,12 +29,16 @@ namespace {
 
 using Bytes = Image<uint8_t>;
 
-constexpr auto kDown = Stencil<0, 2>([](auto in) { return in(0, -2) + in(0, 0) * 3 + in(0, 1) * 5; });
+constexpr auto kDown =
+    Stencil<0, 2>([](auto in) { return in(0, -2) + in(0, 0) * 3 + in(0, 1) * 5; });
 constexpr auto kAcross = Stencil<3, 0>([](auto in) { return in(-1, 0) * 7 + in(0, 0) - in(3, 0); });
-constexpr auto kBoth = Stencil<1>([](auto in) { return std::tuple{in(-1, -1) - in(1, 0), in(0, 1) * 3 + in(0, 0)}; });
+constexpr auto kBoth =
+    Stencil<1>([](auto in) { return std::tuple{in(-1, -1) - in(1, 0), in(0, 1) * 3 + in(0, 0)}; });
 constexpr auto kJoin = Elementwise([](auto a, auto b) { return a * 5 + b; });
-constexpr auto kMark = Kernel<Position{}, Point{}>([](auto at, auto v) { return v + Cast<uint8_t>(at.x + at.y * 3); });
-constexpr auto kMirror = Kernel<Position{}, Samples{}>([](auto at, auto in) { return in(at.width - at.x, at.y - 1); });
+constexpr auto kMark =
+    Kernel<Position{}, Point{}>([](auto at, auto v) { return v + Cast<uint8_t>(at.x + at.y * 3); });
+constexpr auto kMirror =
+    Kernel<Position{}, Samples{}>([](auto at, auto in) { return in(at.width - at.x, at.y - 1); });
 
 Bytes Edges(Bytes in) {
   const auto [a, b] = kBoth(kAcross(kDown(in)));
@@ -54,16 +58,31 @@ std::vector<AnyImage> RandomPipeline(uint32_t seed, const Bytes& input) {
     const Bytes first = pick();
     const int64_t factor = 2 + static_cast<int64_t>(random() % 4);
     switch (random() % 8) {
-      case 0: images.push_back(kDown(first)); break;
-      case 1: images.push_back(kAcross(first)); break;
-      case 2: std::apply([&](auto... both) { (images.push_back(both), ...); }, kBoth(first)); break;
-      case 3: images.push_back(kJoin(first, pick())); break;
-      case 4: images.push_back(kMark(first)); break;
-      case 5: images.push_back(kMirror(first.canvas(width, height), first)); break;
-      case 6:
-        images.push_back(kDown(kAcross(first.Strided(factor, factor)).Mapped({width, 1, 0, factor}, {height, 1, -1, factor})));
+      case 0:
+        images.push_back(kDown(first));
         break;
-      default: images.push_back(kAcross(kDown(first.Mapped({width + 3, 1, -2}, {height + 1, 1, 1})).Mapped({width, 1, 1}, {height})));
+      case 1:
+        images.push_back(kAcross(first));
+        break;
+      case 2:
+        std::apply([&](auto... both) { (images.push_back(both), ...); }, kBoth(first));
+        break;
+      case 3:
+        images.push_back(kJoin(first, pick()));
+        break;
+      case 4:
+        images.push_back(kMark(first));
+        break;
+      case 5:
+        images.push_back(kMirror(first.canvas(width, height), first));
+        break;
+      case 6:
+        images.push_back(kDown(kAcross(first.Strided(factor, factor))
+                                   .Mapped({width, 1, 0, factor}, {height, 1, -1, factor})));
+        break;
+      default:
+        images.push_back(kAcross(kDown(first.Mapped({width + 3, 1, -2}, {height + 1, 1, 1}))
+                                     .Mapped({width, 1, 1}, {height})));
     }
   }
   if (random() % 3 != 0) return {images.back()};
@@ -73,7 +92,8 @@ std::vector<AnyImage> RandomPipeline(uint32_t seed, const Bytes& input) {
 Report VerifyRandom(uint32_t seed, VerifyOptions options) {
   options.seed = seed;
   const DataType types[] = {DataType::kU8};
-  return VerifyAny([&](auto in) { return RandomPipeline(seed, in[0].template As<uint8_t>()); }, types, options);
+  return VerifyAny([&](auto in) { return RandomPipeline(seed, in[0].template As<uint8_t>()); },
+                   types, options);
 }
 
 TEST(Pipeline, EqualsItsStagesRunSeparately) {
@@ -99,7 +119,8 @@ TEST(Pipeline, RandomGraphsAgreeOnTheCpu) {
 }
 
 TEST(Pipeline, RandomGraphsAgreeOnDevices) {
-  for (uint32_t seed = 0; seed < 12; ++seed) ASSERT_OK(VerifyRandom(seed, Everywhere({1 + seed % 3})));
+  for (uint32_t seed = 0; seed < 12; ++seed)
+    ASSERT_OK(VerifyRandom(seed, Everywhere({1 + seed % 3})));
 }
 
 TEST(Pipeline, RandomGraphsAgreeOnAnyNumberOfThreads) {

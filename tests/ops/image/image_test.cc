@@ -291,7 +291,7 @@ TEST(Chains, CameraToTensorMatchesTheOracles) {
   // RunEverywhere's output has the size of its first input.
   const Bytes canvas = Noise({24, 20});
   Bytes small_y = Blank<uint8_t>({24, 20});
-  Bytes small_uv = Blank<uint8_t>({24, 20, 2});
+  Bytes small_uv = Blank<uint8_t>({12, 10, 2});
   reference::ResizeBilinear(y, {}, small_y);
   reference::ResizeBilinear(uv, {}, small_uv);
   Tensor<double> expected = Blank({24, 20, 3});
