@@ -74,7 +74,7 @@ def unsharp(luma: Any, _chroma: Any) -> Chain:
 
 
 def harris(luma: Any, _chroma: Any) -> Chain:
-    dx, dy = (hl.f32(each) * (1 / 3060) for each in sobel(edged(luma)))
+    dx, dy = (hl.f32(each) * hl.f32(1 / 3060) for each in sobel(edged(luma)))
     products = func((dx * dx, dx * dy, dy * dy))
     xx, xy, yy = (sum(products[x + i, y + j][k] for i in (-1, 0, 1) for j in (-1, 0, 1)) for k in range(3))
     return func(xx * yy - xy * xy - hl.f32(0.04) * (xx + yy) * (xx + yy)), [products]

@@ -51,7 +51,9 @@ void Camera(Workload& w) {
 }
 
 void Rows(Workload& w) {
+  if (w.size().width >= 3840) w.PrintMemoryOfRows();
   Mat t[4];
+  Mat zeros;
   w.Unary("edges", Edges{100},
           [&](In in, Mat& out) {
             cv::GaussianBlur(in, t[0], {5, 5}, 0, 0, kCvBorder);
@@ -63,8 +65,10 @@ void Rows(Workload& w) {
             } else {
               cv::Sobel(t[0], t[1], CV_32F, 1, 0, 3, 1, 0, kCvBorder);
               cv::Sobel(t[0], t[3], CV_32F, 0, 1, 3, 1, 0, kCvBorder);
-              cv::absdiff(t[1], cv::Scalar(), t[0]);
-              cv::absdiff(t[3], cv::Scalar(), t[3]);
+              // This is several times faster than a difference from a scalar.
+              if (zeros.empty()) zeros = Mat::zeros(in.size(), in.type());
+              cv::absdiff(t[1], zeros, t[0]);
+              cv::absdiff(t[3], zeros, t[3]);
             }
             cv::add(t[0], t[3], t[0]);
             cv::threshold(t[0], out, 100, 255, cv::THRESH_BINARY);

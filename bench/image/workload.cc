@@ -1,6 +1,10 @@
+#include <malloc.h>
+
 #include <cstdint>
+#include <cstdio>
 #include <functional>
 #include <string>
+#include <thread>
 #include <tuple>
 #include <vector>
 
@@ -25,6 +29,20 @@ cv::Mat& Photo() {
 }
 
 int64_t BytesOf(const cv::Mat& mat) { return static_cast<int64_t>(mat.total() * mat.elemSize()); }
+
+// A thread keeps its working memory between calls, so a new one shows all that a call takes.
+void PrintMemory(const std::string& name, const std::function<absl::Status()>& call) {
+  const auto in_use = [] {
+    const struct mallinfo2 heap = mallinfo2();
+    return static_cast<double>(heap.uordblks + heap.hblkhd);
+  };
+  std::thread([&] {
+    const double before = in_use();
+    if (call().ok())
+      std::printf("%s takes %.0f KB beyond its tensors\n", name.c_str(),
+                  (in_use() - before) / 1024);
+  }).join();
+}
 
 }  // namespace
 
@@ -113,6 +131,7 @@ void Workload::Row(
     bytes += skips ? BytesOf(mat) / mat.rows * our_result.rows : BytesOf(mat);
   }
   const AnyView out = ViewOfMat(our_result);
+  if (prints_memory_) PrintMemory(Name(operation), [&] { return ours(in, out); });
   session_.Measure(
       {.name = Name(operation),
        .work = {.bytes = bytes},

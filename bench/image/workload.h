@@ -43,6 +43,9 @@ class Workload {
   bool is_bytes() const { return depth_ == CV_8U; }
   std::string Name(const std::string& operation) const;
 
+  // Makes each row also print the memory that weft takes for it.
+  void PrintMemoryOfRows() { prints_memory_ = true; }
+
   // Different pictures of this kind, made when first asked for.
   const cv::Mat& first() { return Picture(0); }
   const cv::Mat& second() { return Picture(1); }
@@ -84,6 +87,7 @@ class Workload {
   int depth_;
   int channels_;
   cv::Mat pictures_[2];
+  bool prints_memory_ = false;
 };
 
 // Calls `rows` for each size, for u8 and f32, with 1 and 3 channels.
