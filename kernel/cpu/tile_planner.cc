@@ -182,6 +182,7 @@ Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns,
       image.domain[0].size() * format.bytes() >= kWindowBytes &&
       (mode != BorderMode::kConstant || image.domain[0].Contains(request.columns));
   if (from_surface) request.columns = image.domain[0];
+  request.overreads = !from_surface;
   Source source = from_surface ? Direct(request, own_rows) : Packed(request, own_rows);
   if (fans) source.fan = fan;
   const Interval readable =
