@@ -38,6 +38,7 @@ struct Loops {
   }
 
   template <class A, class B>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): views are passed by value, as users do.
   [[gnu::noinline]] static absl::Status Indices(A in, B out) {
     const int64_t width = in.shape()[0];
     const int64_t height = in.shape()[1];

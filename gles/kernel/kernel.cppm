@@ -42,8 +42,9 @@ absl::Status SetTiling(const Context& context, const Tiling& tiling);
 // What weft::Run and weft::Verify find by argument-dependent lookup.
 template <class X>
   requires std::convertible_to<X&, const AnyView&>
-inline const AnyView& AnyViewOf(X& tensor) {
-  return tensor;
+inline AnyView AnyViewOf(X& tensor) {
+  const AnyView& view = tensor;
+  return view;
 }
 absl::Status Execute(const kernel::Graph& graph, std::span<const AnyView> inputs,
                      std::span<const AnyView> outputs);

@@ -59,7 +59,7 @@ std::string NewFolder() {
 }
 
 TEST(Npy, ReadsEachVersionAndReversesTheAxes) {
-  for (const char version : {1, 2, 3}) {
+  for (const char version : {'\1', '\2', '\3'}) {
     ASSERT_OK_AND_ASSIGN(const auto tensor,
                          Parse(File(Header("|u1", "(2, 3)"), "abcdef", version)));
     EXPECT_EQ(tensor.info().shape(), Shape(3, 2));

@@ -163,8 +163,8 @@ TEST(Subview, ReshapeKeepsTheOrderOrRefuses) {
   for (int round = 0; round < 3000; ++round) {
     const StridedView<int> view = RandomSubview({values.data(), Shape{4, 6, 4}}, random);
     const int64_t count = view.shape().element_count();
-    const int64_t first = std::gcd(count, 1 + random() % 12);
-    const int64_t second = std::gcd(count / first, 1 + random() % 12);
+    const int64_t first = std::gcd(count, 1 + static_cast<int64_t>(random() % 12));
+    const int64_t second = std::gcd(count / first, 1 + static_cast<int64_t>(random() % 12));
     ASSERT_OK(Reshape(view, view.shape()));
     const auto result = Reshape(view, {first, second, count / first / second});
     if (!result.ok()) continue;
