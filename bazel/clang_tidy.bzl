@@ -17,10 +17,11 @@ def _clang_tidy(target, ctx):
                 ctx.file._clang_tidy.path,
                 "--quiet",
                 "--config-file=" + ctx.file._config.path,
+                "--load=" + ctx.file._scope.path,
                 command.source.path,
                 "--",
             ] + command.flags + ["-Wno-unused-command-line-argument"],
-            inputs = depset([ctx.file._clang_tidy, ctx.file._config], transitive = [command.inputs] + private),
+            inputs = depset([ctx.file._clang_tidy, ctx.file._config, ctx.file._scope], transitive = [command.inputs] + private),
             outputs = [stamp],
             mnemonic = "ClangTidy",
             progress_message = "Linting " + command.source.short_path,
@@ -33,5 +34,6 @@ clang_tidy = aspect(
     attrs = {
         "_clang_tidy": attr.label(default = "@programs//:clang-tidy", allow_single_file = True),
         "_config": attr.label(default = "//:.clang-tidy", allow_single_file = True),
+        "_scope": attr.label(default = "//bazel/tools:tidy_scope", allow_single_file = True, cfg = "exec"),
     },
 )

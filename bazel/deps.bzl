@@ -52,6 +52,8 @@ def weft_development_dependencies():
     pkg_config_repository(name = "libpng", headers = ["png.h", "pngconf.h", "pnglibconf.h"], libs_only = True, targets = {":libpng": "libpng"})
     pkg_config_repository(name = "libjpeg_turbo", headers = ["turbojpeg.h"], targets = {":turbojpeg": "libturbojpeg"})
     prefix_repository(name = "mdspan", headers = ["experimental"], targets = {":mdspan": []})
+    prefix_repository(name = "rapidcheck", headers = ["rapidcheck", "rapidcheck.h"], targets = {":rapidcheck": ["-lrapidcheck"]})
+    prefix_repository(name = "clang", headers = ["clang", "clang-c", "llvm", "llvm-c"], prefix_variable = "WEFT_LINT", targets = {":clang": []})
     aarch64_repository(name = "aarch64")
     programs_repository(name = "programs", programs = ["clang-tidy", "glslang", "objdump"])
     prefix_repository(
