@@ -8,23 +8,24 @@ module;
 
 module weft.gles.view;
 
+import weft.tensor.checks;
+
 namespace weft::gles {
 
 absl::StatusOr<AnyView> AnyView::Temporary(const Context& context, DataType type,
                                            const Shape& shape, Layout layout) {
   const int size = SizeOf(type);
   const Geometry geometry = Geometry::Dense(shape, size, layout);
-  WEFT_RETURN_IF_ERROR(geometry.Validate("a temporary", size));
+  WEFT_RETURN_IF_ERROR(checks::Elements("a temporary", type, geometry));
   WEFT_ASSIGN_OR_RETURN(Buffer buffer, Buffer::Temporary(context, shape.element_count() * size));
   return AnyView(std::move(buffer), 0, type, geometry);
 }
 
 absl::Status AnyView::ValidateInput(std::string_view name) const {
   if (!buffer_) return absl::InvalidArgumentError(absl::StrCat(name, " has no buffer"));
-  const int size = SizeOf(type_);
-  if (size == 0) return absl::InvalidArgumentError(absl::StrCat(name, " has no data type"));
-  WEFT_RETURN_IF_ERROR(geometry_.Validate(name, size));
+  WEFT_RETURN_IF_ERROR(checks::Elements(name, type_, geometry_));
   if (shape().empty()) return absl::OkStatus();
+  const int size = SizeOf(type_);
   if ((offset_ & (size - 1)) != 0) {
     return absl::InvalidArgumentError(
         absl::StrCat(name, " starts at byte ", offset_, "; expected a multiple of ", size));
@@ -44,21 +45,17 @@ absl::Status AnyView::ValidateInput(std::string_view name) const {
 }
 
 absl::Status AnyView::ExpectWritable(std::string_view name) const {
-  if (writable_ || !buffer_) return ValidateInput(name);
-  return absl::InvalidArgumentError(absl::StrCat(name, " is read-only; expected a writable view"));
+  WEFT_RETURN_IF_ERROR(ValidateInput(name));
+  return checks::Writable(name, writable_);
 }
 
 absl::Status AnyView::ValidateOutput(std::string_view name) const {
   WEFT_RETURN_IF_ERROR(ExpectWritable(name));
-  if (geometry_.HasDistinctElements(SizeOf(type_))) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(name, " is ", geometry_, "; expected elements that do not overlap each other"));
+  return checks::Distinct(name, geometry_, SizeOf(type_));
 }
 
 absl::Status AnyView::ExpectType(std::string_view name, DataType expected) const {
-  if (StorageType(type_) == StorageType(expected)) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(name, " has type ", type_, "; expected ", expected));
+  return checks::Type(name, type_, expected);
 }
 
 absl::Status AnyView::ExpectContext(std::string_view name, const Context& expected) const {

@@ -4,25 +4,9 @@ module;
 #include <cstdint>
 #include <utility>
 
-#include "tensor/status_macros.h"
-
 export module weft.iterate.scratch;
 
 export import weft.tensor.memory;
-
-namespace weft {
-
-struct ScratchBlock {
-  AlignedBytes bytes;
-  int64_t size = 0;
-};
-
-ScratchBlock& SpareBlock() {
-  thread_local ScratchBlock spare;
-  return spare;
-}
-
-}  // namespace weft
 
 export namespace weft {
 
@@ -33,27 +17,27 @@ export namespace weft {
 // output is written.
 class Scratch {
  public:
-  static absl::StatusOr<Scratch> Borrow(int64_t size) {
-    Scratch scratch(std::exchange(SpareBlock(), {}));
-    if (scratch.block_.size < size || size < 0) {
-      WEFT_ASSIGN_OR_RETURN(scratch.block_.bytes, AlignedBytes::Allocate(size));
-      scratch.block_.size = size;
-    }
-    return scratch;
-  }
+  // ResourceExhausted if the memory cannot be had.
+  static absl::StatusOr<Scratch> Borrow(int64_t size);
 
   inline Scratch(Scratch&& other) noexcept : block_(std::exchange(other.block_, {})) {}
   Scratch& operator=(Scratch&&) = delete;
   inline ~Scratch() {
-    if (block_.size > 0 && block_.size > SpareBlock().size) SpareBlock() = std::move(block_);
+    if (block_.size > 0) GiveBack();
   }
 
   inline std::byte* data() const { return block_.bytes.data(); }
 
  private:
-  inline explicit Scratch(ScratchBlock block) : block_(std::move(block)) {}
+  struct Block {
+    AlignedBytes bytes;
+    int64_t size = 0;
+  };
 
-  ScratchBlock block_;
+  inline Scratch() = default;
+  void GiveBack();
+
+  Block block_;
 };
 
 }  // namespace weft

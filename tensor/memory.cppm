@@ -20,16 +20,7 @@ class AlignedBytes {
   AlignedBytes() = default;
 
   // ResourceExhausted if the memory cannot be had.
-  static absl::StatusOr<AlignedBytes> Allocate(int64_t size) {
-    AlignedBytes bytes;
-    // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset do
-    // not.
-    if (size >= 0) bytes.block_.reset(std::calloc(static_cast<size_t>(size) + kAlignment, 1));
-    if (bytes.block_ == nullptr) {
-      return absl::ResourceExhaustedError(absl::StrCat("cannot allocate ", size, " bytes"));
-    }
-    return bytes;
-  }
+  static absl::StatusOr<AlignedBytes> Allocate(int64_t size);
 
   inline std::byte* data() const {
     return __builtin_align_up(static_cast<std::byte*>(block_.get()), kAlignment);

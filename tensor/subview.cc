@@ -93,7 +93,8 @@ absl::StatusOr<Placement> PlaceLayout(const Geometry& parent, Layout layout) {
 absl::StatusOr<Placement> PlaceFlip(const Geometry& parent, int axis) {
   WEFT_RETURN_IF_ERROR(CheckAxis(parent.shape, axis));
   Geometry child = Isolated(parent);
-  if (parent.shape.empty()) return Placement{0, child};
+  // The stride of a single element may be anything, even a number with no negative.
+  if (parent.shape.empty() || parent.shape[axis] == 1) return Placement{0, child};
   child.strides[axis] = -parent.strides[axis];
   return Placement{(parent.shape[axis] - 1) * parent.strides[axis], child};
 }

@@ -11,6 +11,7 @@ module;
 
 module weft.iterate.rows.write;
 
+import weft.tensor.checks;
 import weft.tensor.memory;
 
 namespace weft::rows {
@@ -22,9 +23,7 @@ constexpr std::string_view kInputNames[kMaxOperands - 1] = {
 
 absl::Status Validate(const Operand& operand, std::string_view name) {
   WEFT_RETURN_IF_ERROR(operand.geometry.Validate(name, operand.element_size));
-  if (operand.data != nullptr || operand.geometry.shape.empty()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(name, " has shape ", operand.geometry.shape, " but a null pointer"));
+  return checks::Pointer(name, operand.data, operand.geometry.shape);
 }
 
 std::optional<Footprint> FootprintOf(const Operand& operand) {
@@ -58,9 +57,8 @@ absl::Status CheckAndWalk(std::span<Operand> operands, bool is_copy, const Loop*
   const Operand& output = operands[0];
   const Geometry& geometry = output.geometry;
   WEFT_RETURN_IF_ERROR(Validate(output, "destination"));
-  if (output.in_memory() && !geometry.HasDistinctElements(output.element_size)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "destination is ", geometry, "; expected elements that do not overlap each other"));
+  if (output.in_memory()) {
+    WEFT_RETURN_IF_ERROR(checks::Distinct("destination", geometry, output.element_size));
   }
   for (size_t index = 1; index < operands.size(); ++index) {
     Operand& input = operands[index];
