@@ -25,6 +25,17 @@ Geometry SampledGeometry(const Geometry& parent, const Window& window) {
   return child;
 }
 
+bool NextPlane(const Window& window, Coordinates& at) {
+  for (int axis = 2; axis < kMaxRank; ++axis) {
+    if (window[axis].end - at[axis] > window[axis].step) {
+      at[axis] += window[axis].step;
+      return true;
+    }
+    at[axis] = window[axis].start;
+  }
+  return false;
+}
+
 void ParallelFor(const Window& window, absl::FunctionRef<void(const Window&)> task) {
   const Shape counts = window.counts();
   if (counts.empty()) return;

@@ -21,6 +21,9 @@ absl::Status CheckWindow(const Window& window, const Shape& shape);
 // The geometry of a window's points in `parent`, given that they fit there.
 Geometry SampledGeometry(const Geometry& parent, const Window& window);
 
+// Moves `at` to the window's next position on axes 2 and up, or returns false after the last.
+bool NextPlane(const Window& window, Coordinates& at);
+
 // Whether CheckWindow would pass, in the usual case. It is quick enough for the smallest loop.
 [[gnu::always_inline]] inline bool PlainlyFits(const Window& window, const Shape& shape) {
   bool fits = true;
@@ -44,11 +47,24 @@ template <std::invocable<const Coordinates&> Function>
   const int64_t x = window[0].start;
   const WindowAxis y = window[1];
   const int64_t height = y.count();
-  for (const Coordinates plane : Window({}, {}, window[2], window[3], window[4], window[5])) {
+  // Known beforehand, this spares a slice or an image the loop over planes.
+  bool one_plane = true;
+#pragma unroll
+  for (int axis = 2; axis < kMaxRank; ++axis) {
+    one_plane &= window[axis].end - window[axis].start <= window[axis].step;
+  }
+  Coordinates plane{0, 0, window[2].start, window[3].start, window[4].start, window[5].start};
+  while (true) {
     for (int64_t row = 0; row < height; ++row) {
       const Coordinates at{x, y[row], plane[2], plane[3], plane[4], plane[5]};
       [[clang::always_inline]] function(at);
     }
+    if (one_plane) [[likely]]
+      return;
+    // The copies leave the originals free to stay in registers.
+    Coordinates next = plane;
+    if (!NextPlane(Window(window), next)) return;
+    plane = next;
   }
 }
 

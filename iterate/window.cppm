@@ -25,8 +25,9 @@ struct WindowAxis {
     return empty() ? 0 : step == 1 ? end - start : (end - start - 1) / step + 1;
   }
   constexpr bool empty() const {
-    int64_t length = 0;
-    return __builtin_sub_overflow(end, start, &length) || length < 1 || step < 1;
+    // In this form it folds away for an axis that is known to have one position.
+    const uint64_t length = static_cast<uint64_t>(end) - static_cast<uint64_t>(start);
+    return end <= start || length > INT64_MAX || step < 1;
   }
 
   // The position after `steps` steps.

@@ -78,7 +78,9 @@ void CopyPlane(Plane from, Plane to, int64_t width, int64_t height, int64_t size
                                               bytes, height)) {
         return;
       }
-      return CopyElements(from.Transposed(), to.Transposed(), height, 1, bytes);
+      // Short rows are the pixels of one long one, which may be reversed or repeated.
+      const auto copy = height > 1 && bytes < 32 ? CopyPlane : CopyElements;
+      return copy(from.Transposed(), to.Transposed(), height, 1, bytes);
     }
     if ((from.x_stride == 0 || from.x_stride == -size) &&
         HWY_DYNAMIC_DISPATCH(ReverseOrRepeat)(from.origin, from.y_stride, to.origin, to.y_stride,

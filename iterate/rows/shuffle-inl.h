@@ -186,24 +186,40 @@ inline bool Transpose(std::byte* from, int64_t from_pitch, std::byte* to, int64_
   });
 }
 
-// to[y][x] = from[y][x * direction], where the direction is -1 or 0.
+// to[x] = from[x * direction] for pixels of kChannels values, where the direction is -1 or 0.
+template <int kChannels, class T>
+bool ReverseOrRepeatRow(const std::byte* from, std::byte* to, int64_t width, bool reverse) {
+  T first[kChannels];
+  hwy::CopyBytes<sizeof(first)>(from, first);
+  return ForEachVector<T>(width, [=](auto d, int64_t x) HWY_ATTR {
+    constexpr int64_t kPixel = kChannels * sizeof(T);
+    hn::Vec<decltype(d)> v[kChannels];
+    if (reverse) {
+      const int64_t last = x + hn::MaxLanes(d) - 1;
+      const T* const source = reinterpret_cast<const T*>(from - last * kPixel);
+      if constexpr (kChannels == 1) v[0] = hn::LoadU(d, source);
+      if constexpr (kChannels == 3) hn::LoadInterleaved3(d, source, v[0], v[1], v[2]);
+    }
+    for (int c = 0; c < kChannels; ++c)
+      v[c] = reverse ? hn::Reverse(d, v[c]) : hn::Set(d, first[c]);
+    T* const pixels = reinterpret_cast<T*>(to + x * kPixel);
+    if constexpr (kChannels == 1) hn::StoreU(v[0], d, pixels);
+    if constexpr (kChannels == 3) hn::StoreInterleaved3(v[0], v[1], v[2], d, pixels);
+  });
+}
+
+// The same for each row of a plane, whose elements have `size` bytes.
 inline bool ReverseOrRepeat(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
                             int64_t width, int64_t height, int64_t size, bool reverse) {
-  return WithLane(size, [&]<class T>(T) HWY_ATTR {
+  const auto each_row = [&](auto row) HWY_ATTR {
     bool done = true;
     for (int64_t y = 0; y < height && done; ++y) {
-      const T* const source = Rows<T>{from, from_pitch}[y];
-      T* const row = Rows<T>{to, to_pitch}[y];
-      T first;
-      hwy::CopyBytes<sizeof(T)>(source, &first);
-      done = ForEachVector<T>(width, [=](auto d, int64_t x) HWY_ATTR {
-        hn::StoreU(reverse ? hn::Reverse(d, hn::LoadU(d, source - x - (hn::MaxLanes(d) - 1)))
-                           : hn::Set(d, first),
-                   d, row + x);
-      });
+      done = row(from + y * from_pitch, to + y * to_pitch, width, reverse);
     }
     return done;
-  });
+  };
+  if (size == 3) return each_row(ReverseOrRepeatRow<3, uint8_t>);
+  return WithLane(size, [&]<class T>(T) HWY_ATTR { return each_row(ReverseOrRepeatRow<1, T>); });
 }
 
 // Copies rows too short to repay a call of memcpy each.

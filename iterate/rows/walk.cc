@@ -3,7 +3,6 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <utility>
@@ -17,6 +16,15 @@ namespace {
 
 constexpr int64_t kBufferBytes = 16 << 10;
 constexpr int64_t kCacheLine = 64;
+
+// Walks `axis` from its other end, so that it can merge with its neighbours.
+void Reverse(std::span<Operand> operands, int axis, int64_t extent) {
+  for (Operand& operand : operands) {
+    int64_t& stride = operand.geometry.strides[axis];
+    operand.data = static_cast<std::byte*>(operand.data) + (extent - 1) * stride;
+    stride = -stride;
+  }
+}
 
 }  // namespace
 
@@ -141,10 +149,9 @@ void Walk::MergeAxes() {
   int used = 0;
   for (int axis = 0; axis < shape_.rank(); ++axis) {
     if (shape_[axis] == 1) continue;
+    if (stride(operands_[0], axis) < 0) Reverse(operands_, axis, shape_[axis]);
     int slot = used++;
-    for (; slot > 0 &&
-           std::abs(stride(operands_[0], order[slot - 1])) > std::abs(stride(operands_[0], axis));
-         --slot) {
+    for (; slot > 0 && stride(operands_[0], order[slot - 1]) > stride(operands_[0], axis); --slot) {
       order[slot] = order[slot - 1];
     }
     order[slot] = axis;
@@ -248,6 +255,19 @@ void Walk::Copy() const {
     });
   }
   if (operands_[0].data == operands_[1].data) return;
+  // Whole pixels are moved as single elements, which brings both spatial axes into the plane.
+  const auto has_pixels = [&](const Operand& each) { return each.geometry.strides[0] == size; };
+  if (shape_.rank() > 2 && shape_[0] < kShortRow && std::ranges::all_of(operands_, has_pixels) &&
+      shape_[0] * size <= kMaxElementSize) {
+    Operand pixels[] = {operands_[0], operands_[1]};
+    for (Operand& each : pixels) {
+      Strides& strides = each.geometry.strides;
+      strides = {strides[1], strides[2], strides[3], strides[4], strides[5]};
+      each.geometry.shape = shape_.Without(0);
+      each.element_size *= shape_[0];
+    }
+    return Walk(pixels, /*has_output=*/true).Copy();
+  }
   const int64_t pieces = ThreadPieces();
   ParallelFor(pieces, [&](int64_t piece) {
     ForEachTile(piece, pieces, [&](const Tile& tile) {
