@@ -90,7 +90,9 @@ absl::StatusOr<uint32_t> Buffer::HandOver(uint32_t barrier_bits) const {
     Device& device = context_.device();
     // GL takes the reserved bits of GL_ALL_BARRIER_BITS only all together.
     constexpr GLbitfield kEs31Bits = 0x3fef;
-    device.Barrier(barrier_bits & kEs31Bits, storage_->written_at);
+    const GLbitfield mapped_bit =
+        device.Has("GL_EXT_buffer_storage") ? GL_CLIENT_MAPPED_BUFFER_BARRIER_BIT_EXT : 0;
+    device.Barrier(barrier_bits & (kEs31Bits | mapped_bit), storage_->written_at);
     storage_->used_at = device.Tick();
     return storage_->damage;
   }));

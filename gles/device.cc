@@ -60,8 +60,10 @@ bool Mentions(std::string_view text, std::initializer_list<std::string_view> nam
 
 Limits QueryLimits(const Driver& gl) {
   Limits limits;
-  limits.storage_blocks = std::min(Integer(gl, GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS),
-                                   Integer(gl, GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS));
+  limits.storage_blocks = std::min({Integer(gl, GL_MAX_COMPUTE_SHADER_STORAGE_BLOCKS),
+                                    Integer(gl, GL_MAX_COMBINED_SHADER_STORAGE_BLOCKS),
+                                    Integer(gl, GL_MAX_COMBINED_SHADER_OUTPUT_RESOURCES),
+                                    Integer(gl, GL_MAX_SHADER_STORAGE_BUFFER_BINDINGS)});
   GLint64 block_bytes = 0;
   gl.glGetInteger64v(GL_MAX_SHADER_STORAGE_BLOCK_SIZE, &block_bytes);
   limits.storage_block_bytes = std::min<int64_t>(block_bytes, INT32_MAX) / 16 * 16;
@@ -73,18 +75,6 @@ Limits QueryLimits(const Driver& gl) {
   limits.shared_bytes = Integer(gl, GL_MAX_COMPUTE_SHARED_MEMORY_SIZE);
   limits.uniform_words = Integer(gl, GL_MAX_COMPUTE_UNIFORM_COMPONENTS);
   return limits;
-}
-
-// GL keeps one flag for each kind of error, so a few calls clear them all. Returns the gravest.
-GLenum TakeErrors(const Driver& gl) {
-  GLenum gravest = GL_NO_ERROR;
-  for (int flag = 0; flag < 8; ++flag) {
-    const GLenum error = gl.glGetError();
-    if (error == GL_NO_ERROR) break;
-    if (error == GL_CONTEXT_LOST_KHR) return error;
-    if (gravest != GL_OUT_OF_MEMORY) gravest = error;
-  }
-  return gravest;
 }
 
 absl::Status Lost() {
@@ -206,7 +196,7 @@ absl::Status Device::RunSwitched(absl::FunctionRef<absl::Status()> body) {
 
 absl::Status Device::RunAdopted(absl::FunctionRef<absl::Status()> body) {
   // The application's pending errors cannot be told from weft's, so they are dropped.
-  if (TakeErrors(gl) == GL_CONTEXT_LOST_KHR) return lost_ = Lost();
+  if (TakeErrors() == GL_CONTEXT_LOST_KHR) return lost_ = Lost();
   const GLint program = Integer(gl, GL_CURRENT_PROGRAM);
   const GLint storage = Integer(gl, GL_SHADER_STORAGE_BUFFER_BINDING);
   const GLint copy_read = Integer(gl, GL_COPY_READ_BUFFER_BINDING);
@@ -237,7 +227,10 @@ absl::Status Device::RunAdopted(absl::FunctionRef<absl::Status()> body) {
 bool Device::TryCleanup(absl::FunctionRef<void()> cleanup) {
   bool done = false;
   Run([&] {
+    // A clean-up reports to nobody, so it must not take the error of an earlier call in its batch.
+    const GLenum earlier = TakeErrors();
     cleanup();
+    if (earlier != GL_NO_ERROR) unreported_ = earlier;
     done = true;
     return absl::OkStatus();
   }).IgnoreError();
@@ -251,8 +244,19 @@ absl::Status Device::Release() {
   return absl::OkStatus();
 }
 
+// GL keeps one flag for each kind of error, so a few calls clear them all. Returns the gravest.
+GLenum Device::TakeErrors() {
+  GLenum gravest = std::exchange(unreported_, GL_NO_ERROR);
+  for (int flag = 0; flag < 8 && gravest != GL_CONTEXT_LOST_KHR; ++flag) {
+    const GLenum error = gl.glGetError();
+    if (error == GL_NO_ERROR) break;
+    if (gravest != GL_OUT_OF_MEMORY || error == GL_CONTEXT_LOST_KHR) gravest = error;
+  }
+  return gravest;
+}
+
 absl::Status Device::Check(std::string_view action) {
-  const GLenum error = TakeErrors(gl);
+  const GLenum error = TakeErrors();
   if (error == GL_NO_ERROR) return lost_;
   // Any call since the last check may have had no effect.
   if (program_) program_ = 0;

@@ -137,6 +137,7 @@ class Device {
   };
 
   absl::Status Describe();
+  GLenum TakeErrors();
   bool TryCleanup(absl::FunctionRef<void()> cleanup);
   absl::Status RunSwitched(absl::FunctionRef<absl::Status()> body);
   absl::Status RunAdopted(absl::FunctionRef<absl::Status()> body);
@@ -147,6 +148,7 @@ class Device {
   bool running_ = false;
   bool stay_ = false;
   absl::Status lost_;
+  GLenum unreported_ = GL_NO_ERROR;  // Taken from GL before a clean-up, for the next Check.
   PFNGLGETGRAPHICSRESETSTATUSEXTPROC reset_status_ = nullptr;
   std::vector<std::unique_ptr<Chore>> chores_;
   std::unique_ptr<Objects> objects_;

@@ -34,13 +34,26 @@ EGLDisplay OpenDisplay(const Driver& driver, const Route& route) {
   return open == nullptr ? EGL_NO_DISPLAY : open(route.platform, route.native, nullptr);
 }
 
+// EGL may give exactly the version that is asked for, so 3.1 is named wherever it can be. The last
+// attempts leave that out, and find the version of a driver that is too old.
 EGLContext CreateEsContext(const Driver& driver, EGLDisplay display, EGLConfig config,
                            bool robust) {
-  const EGLint attributes[] = {
-      EGL_CONTEXT_CLIENT_VERSION, 3,
-      robust ? EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT : EGL_NONE,
-      EGL_LOSE_CONTEXT_ON_RESET_EXT, EGL_NONE};
-  return driver.eglCreateContext(display, config, EGL_NO_CONTEXT, attributes);
+  for (const bool names_minor : {true, false}) {
+    for (const bool notifies : {true, false}) {
+      if (notifies && !robust) continue;
+      std::vector<EGLint> attributes = {EGL_CONTEXT_CLIENT_VERSION, 3};
+      if (names_minor) attributes.insert(attributes.end(), {EGL_CONTEXT_MINOR_VERSION, 1});
+      if (notifies) {
+        attributes.insert(attributes.end(), {EGL_CONTEXT_OPENGL_RESET_NOTIFICATION_STRATEGY_EXT,
+                                             EGL_LOSE_CONTEXT_ON_RESET_EXT});
+      }
+      attributes.push_back(EGL_NONE);
+      EGLContext context =
+          driver.eglCreateContext(display, config, EGL_NO_CONTEXT, attributes.data());
+      if (context != EGL_NO_CONTEXT) return context;
+    }
+  }
+  return EGL_NO_CONTEXT;
 }
 
 }  // namespace
@@ -89,12 +102,9 @@ absl::StatusOr<EglBinding> CreateContext(const Driver& driver, const Route& rout
 
   const EGLenum callers_api = driver.eglQueryAPI();
   driver.eglBindAPI(EGL_OPENGL_ES_API);
-  if (robust && HasWord(extensions, "EGL_EXT_create_context_robustness")) {
-    made.context = CreateEsContext(driver, made.display, config, true);
-  }
-  if (made.context == EGL_NO_CONTEXT) {
-    made.context = CreateEsContext(driver, made.display, config, false);
-  }
+  made.context =
+      CreateEsContext(driver, made.display, config,
+                      robust && HasWord(extensions, "EGL_EXT_create_context_robustness"));
   const EGLint error = driver.eglGetError();
   if (callers_api != EGL_NONE) driver.eglBindAPI(callers_api);
   if (made.context == EGL_NO_CONTEXT) return EglFailure("eglCreateContext", error);

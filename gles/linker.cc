@@ -166,6 +166,8 @@ absl::Status Inspect(Device& device, Linked& program) {
 }
 
 absl::Status LoadOrBuild(Device& device, Linked& program) {
+  // The disk cache shrugs off its own errors, which must not include those of earlier calls.
+  WEFT_RETURN_IF_ERROR(device.Check("a GL call"));
   const bool on_disk = !device.options.program_cache.empty();
   if (on_disk && LoadProgram(device, program.name, program.source)) {
     ++device.statistics.programs_from_disk;

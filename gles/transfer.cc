@@ -148,8 +148,9 @@ absl::Status Transfer::CloseStaged() const {
 absl::Status Transfer::Close() const {
   if (writes()) storage().writer = false;
   storage().readers -= access_ == Access::kRead;
-  if (!open_) return absl::OkStatus();
-  if (!staging_ && storage().readers > 0) return absl::OkStatus();
+  // Readers share a direct mapping, which the last of them ends even if its own Open failed.
+  const bool ends_mapping = staging_ ? open_ : storage().readers == 0 && storage().host != nullptr;
+  if (!ends_mapping) return absl::OkStatus();
 
   absl::Status status = staging_ ? CloseStaged() : Unmap(storage());
   if (!status.ok() && (writes() || !staging_)) {
