@@ -80,12 +80,23 @@ Work Populate(Workload& workload) {
                             : Work{.bytes = 4 * values, .f32_operations = operations};
 }
 
+template <class T>
+std::vector<T> Scaled(const std::vector<float>& values, float factor) {
+  std::vector<T> scaled(values.size());
+  std::ranges::transform(values, scaled.begin(),
+                         [=](float value) { return static_cast<T>(value * factor); });
+  return scaled;
+}
+
 // A workload as weft runs it. 8-bit values are signed, with a zero point of -128.
 template <class T>
 class Runner {
  public:
   static constexpr bool kQuantized = std::is_integral_v<T>;
   static constexpr float kZero = kQuantized ? -128 : 0;
+
+  // It multiplies the weights by `gain` and divides their scales by it, which changes no output.
+  explicit Runner(float gain) : gain_(gain) {}
 
   absl::Status Prepare(const Workload& workload) {
     const Layout layout = workload.planar ? Layout::kNchw : Layout::kNhwc;
@@ -135,14 +146,14 @@ class Runner {
   template <class Layer>
   Layer Translate(const ConvLayer& given) {
     Layer layer;
-    const auto& weights = weights_.emplace_back(given.weights.begin(), given.weights.end());
-    const auto& bias = biases_.emplace_back(given.bias.begin(), given.bias.end());
+    const auto& weights = weights_.emplace_back(Scaled<T>(given.weights, gain_));
+    const auto& bias = biases_.emplace_back(Scaled<Bias>(given.bias, gain_));
     layer.weights = {
         View<const T>(weights.data(), {given.kernel, given.kernel, given.depth(), given.outputs}),
         WeightOrder::kPyTorch};
     layer.bias = View<const Bias>(bias.data(), {given.outputs});
     if constexpr (kQuantized) {
-      layer.weights.quantization = Quantization::PerChannel(given.scales);
+      layer.weights.quantization = Quantization::PerChannel(Scaled<float>(given.scales, 1 / gain_));
       layer.quantized = {.input = {1, -128}, .output = {1, -128}};
     } else if (given.gate != Gate::kNone) {
       layer.activation = given.gate == Gate::kRelu6 ? Activation::Relu6() : Activation::HardSwish();
@@ -169,6 +180,7 @@ class Runner {
 
   using Bias = std::conditional_t<kQuantized, int32_t, float>;
 
+  float gain_;
   std::vector<std::vector<T>> weights_;
   std::vector<std::vector<Bias>> biases_;
   std::vector<PackedConvolution> blocks_;
@@ -176,14 +188,17 @@ class Runner {
   std::vector<View<T>> maps_;
 };
 
+// Without VNNI oneDNN adds pairs of products in 16 bits, which weights beyond 64 saturate, so it is
+// never given any. For a `wide` row weft takes the same layers with weights twice as large, which
+// there cost it more.
 template <class T>
-absl::Status MeasureAs(Session& session, const std::string& name, Workload workload) {
-  if (!session.Wants(name)) return absl::OkStatus();
+absl::Status MeasureAs(Session& session, const std::string& name, Workload workload,
+                       bool wide = false) {
+  const bool has_vnni = ActiveIsa() == Isa::kAvx512Vnni;
+  if (!session.Wants(name) || (wide && has_vnni)) return absl::OkStatus();
   workload.quantized = Runner<T>::kQuantized;
-  // Without VNNI oneDNN adds pairs of products in 16 bits, which full-range weights saturate.
-  // Neither side's time depends on the values.
-  if (ActiveIsa() != Isa::kAvx512Vnni) workload.largest_weight = 64;
-  Runner<T> runner;
+  if (!has_vnni) workload.largest_weight = wide ? 63 : 64;
+  Runner<T> runner(wide ? 2 : 1);
   Case row{
       .name = name, .work = Populate(workload), .weft = [&] { return runner.Run(); }, .peers = {}};
   WEFT_RETURN_IF_ERROR(runner.Prepare(workload));
@@ -217,11 +232,13 @@ absl::Status MeasureGroup(Session& session, const char* group,
     WEFT_RETURN_IF_ERROR(
         MeasureAs<float>(session, absl::StrCat(group, "/f32", ShapeName(workload)), workload));
   }
-  for (Workload workload : workloads) {
-    // oneDNN's 8-bit hard-swish is not a table, so it is another function; ReLU6 stands in for it.
-    for (ConvLayer& layer : workload.blocks[0]) layer.gate = std::min(layer.gate, Gate::kRelu6);
-    WEFT_RETURN_IF_ERROR(
-        MeasureAs<int8_t>(session, absl::StrCat(group, "/s8", ShapeName(workload)), workload));
+  for (const bool wide : {false, true}) {
+    for (Workload workload : workloads) {
+      // oneDNN's 8-bit hard-swish is not a table, so it is another function; ReLU6 stands in.
+      for (ConvLayer& layer : workload.blocks[0]) layer.gate = std::min(layer.gate, Gate::kRelu6);
+      const std::string name = absl::StrCat(group, wide ? "/wide8" : "/s8", ShapeName(workload));
+      WEFT_RETURN_IF_ERROR(MeasureAs<int8_t>(session, name, workload, wide));
+    }
   }
   return absl::OkStatus();
 }

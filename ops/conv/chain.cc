@@ -18,15 +18,9 @@ namespace {
 
 // A band lives in the second cache. Bands that fit the first were slower: main memory is read best
 // in long runs.
-constexpr int64_t kLeastBandBytes = 128 << 10;
+constexpr int64_t kLeastBandBytes = 96 << 10;
 constexpr int64_t kMostBandBytes = 208 << 10;
 constexpr int64_t kMaxScratchBytes = 768 << 10;
-
-// The bytes of a map whose rows leave no gaps, or else of its first row.
-Lookahead BytesOf(const Map& map) {
-  if (!map.has_dense_rows() || map.height <= 0) return {};
-  return {map.data, map.width * map.pixel_stride * (map.is_line() ? map.height : 1)};
-}
 
 }  // namespace
 
@@ -105,13 +99,7 @@ int64_t Chain::CostPerPixel() const {
   return element_size_ == 1 ? cost / 2 : cost;
 }
 
-// What a band holds for each output pixel.
 int64_t Chain::MiddleChannels() const {
-  return depthwise_ ? depthwise_->channels()
-                    : input_channels_ * course_.stride_x * course_.stride_y;
-}
-
-int64_t Chain::RingChannels() const {
   return depthwise_ ? depthwise_->channels() : input_channels_;
 }
 
@@ -131,8 +119,8 @@ Chain::Buffers Chain::LayOut(Arena& arena, const Banding& banding) const {
   buffers.middle_pitch = middle_bytes + (middle_bytes % 1024 == 0 ? kAlignment : 0);
   buffers.input =
       take(banding.copies_input && (expand_ || multiplier_ > 1), inputs, input_channels_);
-  buffers.expanded = take(expand_ && multiplier_ > 1, inputs, RingChannels() / multiplier_);
-  buffers.ring = take(UsesRing(banding), inputs, RingChannels());
+  buffers.expanded = take(expand_ && multiplier_ > 1, inputs, MiddleChannels() / multiplier_);
+  buffers.ring = take(UsesRing(banding), inputs, MiddleChannels());
   buffers.middle = take(project_ && !is_general_ && (depthwise_ || banding.copies_input), outputs,
                         buffers.middle_pitch / element_size_);
   buffers.residual = take(banding.copies_residual, outputs, output_channels_);
@@ -144,10 +132,22 @@ Chain::Buffers Chain::LayOut(Arena& arena, const Banding& banding) const {
   return buffers;
 }
 
-Banding Chain::PlanBands(const Tile& tile) const {
+int64_t Chain::PixelsPerBand() const {
+  const int64_t pixel_bytes = MiddleChannels() * element_size_;
+  const int64_t inputs_each = course_.stride_x * course_.stride_y;
+  const int64_t least = kLeastBandBytes / (expand_ ? inputs_each : 1);
+  // Larger weights pay for larger bands, by being read less often.
+  const int64_t weight_bytes =
+      (expand_ ? expand_->weight_bytes() : 0) + (project_ ? project_->weight_bytes() : 0);
+  return std::clamp(weight_bytes / 2, least, kMostBandBytes) / pixel_bytes /
+         (depthwise_ ? 1 : inputs_each);
+}
+
+Banding Chain::PlanBands(const Tile& tile, bool streams) const {
   const Map& output = tile.output;
   const Map& residual = tile.residual;
   Banding banding{};
+  banding.streams = streams;
   const bool needs_dense_rows = multiplier_ > 1 && !expand_;
   banding.copies_input =
       needs_dense_rows ? !tile.input.has_dense_rows() : !tile.input.interleaved();
@@ -155,15 +155,10 @@ Banding Chain::PlanBands(const Tile& tile) const {
   banding.copies_residual =
       residual.data != nullptr && (!residual.interleaved() || residual.data == output.data);
 
-  // Larger weights pay for larger bands, by being read less often.
-  const int64_t weight_bytes =
-      (expand_ ? expand_->weight_bytes() : 0) + (project_ ? project_->weight_bytes() : 0);
   const int64_t row_step = depthwise_ ? depthwise_->row_step() : 1;
   const int64_t least_rows =
       std::min(depthwise_ && depthwise_->uses_lines() ? 8 : row_step, output.height);
-  int64_t pixels = std::clamp(weight_bytes / 2, kLeastBandBytes, kMostBandBytes) /
-                   (MiddleChannels() * element_size_);
-  for (;; pixels = pixels * 3 / 4) {
+  for (int64_t pixels = PixelsPerBand();; pixels = pixels * 3 / 4) {
     // Narrow maps are kept whole, since a band of them is then one run of pixels.
     const int64_t whole = std::min<int64_t>(pixels * 2, 64);
     banding.columns =
@@ -197,7 +192,7 @@ void Chain::RunColumn(const Tile& tile, const Banding& banding, const Buffers& b
   // Without a projection, a part of the output channels needs only its own part of the ring.
   const bool whole = tile.output.channels == output_channels_ || project_;
   const int64_t first_channel = whole ? 0 : tile.first_channel;
-  const int64_t channels = whole ? RingChannels() : tile.output.channels;
+  const int64_t channels = whole ? MiddleChannels() : tile.output.channels;
   const Map input = whole || expand_ ? tile.input : tile.input.Channels(first_channel, channels);
   const Map ring = Map::Packed(buffers.ring, input.width, course_.ReachY(banding.rows), channels,
                                element_size_, channels * element_size_);
@@ -215,19 +210,18 @@ void Chain::RunColumn(const Tile& tile, const Banding& banding, const Buffers& b
       const int64_t slot = filled % ring.height;
       const int64_t count = std::min(bottom - filled, ring.height - slot);
       FillRing(input_rows(filled, filled + count), ring.Crop(0, slot, ring.width, count),
-               first_channel, BytesOf(input_rows(filled + count, filled + 2 * count)), banding,
-               buffers);
+               first_channel, input_rows(filled + count, filled + 2 * count), banding, buffers);
       filled += count;
     }
     RunBand({UsesRing(banding) ? ring : input, input.height, top, tile.left},
             {input_rows(top, bottom), 0, 0, tile.residual.Crop(0, y, tile.output.width, rows),
              tile.output.Crop(0, y, tile.output.width, rows), tile.first_channel},
-            expand_ ? Lookahead{} : BytesOf(input_rows(bottom, bottom + rows * course_.stride_y)),
-            banding, buffers);
+            expand_ ? Map{} : input_rows(bottom, bottom + rows * course_.stride_y), banding,
+            buffers);
   }
 }
 
-void Chain::FillRing(const Map& input, const Map& ring, int64_t first_channel, Lookahead lookahead,
+void Chain::FillRing(const Map& input, const Map& ring, int64_t first_channel, const Map& upcoming,
                      const Banding& banding, const Buffers& buffers) const {
   if (!expand_ && multiplier_ == 1) return CopyMap(input, ring);
   const auto packed = [&](std::byte* data, int64_t channels) {
@@ -241,13 +235,13 @@ void Chain::FillRing(const Map& input, const Map& ring, int64_t first_channel, L
   }
   if (expand_) {
     const Map expanded = multiplier_ > 1 ? packed(buffers.expanded, expand_->channels()) : ring;
-    expand_->Run(current, {}, expanded, first_channel, buffers.stage, lookahead);
+    expand_->Run(current, {}, expanded, first_channel, buffers.stage, {.upcoming = upcoming});
     current = expanded;
   }
   if (multiplier_ > 1) RepeatChannels(current, ring);
 }
 
-void Chain::RunBand(const Neighbourhood& input, const Tile& band, Lookahead lookahead,
+void Chain::RunBand(const Neighbourhood& input, const Tile& band, const Map& upcoming,
                     const Banding& banding, const Buffers& buffers) const {
   const auto packed = [&](std::byte* data, int64_t channels, int64_t pitch) {
     return Map::Packed(data, band.output.width, band.output.height, channels, element_size_, pitch);
@@ -269,7 +263,8 @@ void Chain::RunBand(const Neighbourhood& input, const Tile& band, Lookahead look
     }
     const Map residual = banding.copies_residual ? like_output(buffers.residual) : band.residual;
     if (banding.copies_residual) CopyMap(band.residual, residual);
-    project_->Run(middle, residual, output, band.first_channel, buffers.stage, lookahead);
+    project_->Run(middle, residual, output, band.first_channel, buffers.stage,
+                  {upcoming, banding.streams && !banding.copies_output});
   } else {
     depthwise_->Run(input, output, band.first_channel, banding.columns, buffers.stage);
   }

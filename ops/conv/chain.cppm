@@ -41,6 +41,7 @@ struct Banding {
   bool copies_input;
   bool copies_residual;
   bool copies_output;
+  bool streams;  // See Traffic.
   int64_t scratch_bytes;
 };
 
@@ -65,7 +66,7 @@ class Chain {
   int64_t CostPerPixel() const;
 
   // For tiles with the strides of this one, and no larger.
-  Banding PlanBands(const Tile& tile) const;
+  Banding PlanBands(const Tile& tile, bool streams) const;
 
   void Run(const Tile& tile, const Banding& banding, std::byte* scratch) const;
 
@@ -73,19 +74,19 @@ class Chain {
   struct Buffers;
 
   int64_t MiddleChannels() const;
-  int64_t RingChannels() const;
+  int64_t PixelsPerBand() const;
   bool UsesRing(const Banding& banding) const;
   Buffers LayOut(Arena& arena, const Banding& banding) const;
   void RunColumn(const Tile& tile, const Banding& banding, const Buffers& buffers) const;
-  void FillRing(const Map& input, const Map& ring, int64_t first_channel, Lookahead lookahead,
+  void FillRing(const Map& input, const Map& ring, int64_t first_channel, const Map& upcoming,
                 const Banding& banding, const Buffers& buffers) const;
-  void RunBand(const Neighbourhood& input, const Tile& band, Lookahead lookahead,
+  void RunBand(const Neighbourhood& input, const Tile& band, const Map& upcoming,
                const Banding& banding, const Buffers& buffers) const;
 
   std::shared_ptr<const MatrixStage> expand_;
   std::shared_ptr<const DepthwiseStage> depthwise_;
-  std::shared_ptr<const MatrixStage>
-      project_;  // Also a pointwise or general convolution on its own.
+  // Also a pointwise or general convolution on its own.
+  std::shared_ptr<const MatrixStage> project_;
   bool is_general_ = false;
   Course course_;
   int64_t element_size_ = 0;

@@ -47,6 +47,9 @@ absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stag
   packed.reads_bytes_ = packing.form() != Form::kFloat && stage.kernel == XY(3) && stride <= 2 &&
                         stride == course.stride_y && channels >= 4 * lanes &&
                         3 * rounded <= 4 * channels;
+  const bool shares_rows = stage.kernel == XY(3) && stride == 1 && course.stride_y == 1 &&
+                           (!packed.reads_bytes_ || packing.form() == Form::kQuads);
+  packed.row_step_ = packed.uses_lines() ? packed.LineSpacing() : shares_rows ? 2 : 1;
   int64_t vectors = CeilDivide(channels, lanes);
   if (packed.reads_bytes_) {
     packed.kernel_ = ChooseByteFilter(packing.form(), stride);
@@ -58,7 +61,7 @@ absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stag
     packed.kernel_ = ChooseFilter(packing.form(), course.columns, stride);
   }
 
-  const int64_t block_bytes = packed.TapsOffset(packed.LineSpacing());
+  const int64_t block_bytes = packed.BlockBytes();
   WEFT_RETURN_IF_ERROR(packing.Allocate(vectors, block_bytes));
   for (int64_t index = 0; index < vectors * lanes; ++index) {
     const int64_t vector = index / lanes;
@@ -68,19 +71,30 @@ absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stag
                                                   : FirstChannel(lanes, channels, vector) + lane;
     const int64_t start = vector * block_bytes + lane * kLaneBytes;
     packing.SetHeader(stage, channel, vector, start, packing.vector_bytes());
-    for (int64_t first_row = 0; first_row < packed.LineSpacing(); ++first_row) {
-      for (int64_t tap = 0; tap < course.rows * course.columns; ++tap) {
-        const int64_t ky = tap / course.columns;
-        const int64_t kx = tap % course.columns;
-        const int64_t line = (first_row + ky) / packed.RowsPerLine();
-        packing.SetWeight(stage, stage.WeightIndex(ky, kx, 0, channel),
-                          start + packed.TapsOffset(first_row) +
-                              (line * course.columns + kx) * packing.vector_bytes(),
-                          (first_row + ky) % packed.RowsPerLine());
-      }
-    }
+    packed.SetTaps(stage, channel, start);
   }
   return packed;
+}
+
+// Writes a channel's weights down the lane at `start`.
+void DepthwiseStage::SetTaps(const ConvolutionStage& stage, int64_t channel, int64_t start) {
+  for (int64_t tap = 0; tap < course_.rows * course_.columns; ++tap) {
+    const int64_t ky = tap / course_.columns;
+    const int64_t kx = tap % course_.columns;
+    const auto set = [&](int64_t first_row, int64_t vector, int64_t slot) {
+      packing_.SetWeight(stage, stage.WeightIndex(ky, kx, 0, channel),
+                         start + TapsOffset(first_row) + vector * packing_.vector_bytes(), slot);
+    };
+    if (reads_bytes_ && packing_.form() == Form::kPairs) {
+      set(0, ky < 2 ? kx : BottomTaps(kx), ky % 2);
+      if (ky == 2) set(0, BottomTaps(kx - 1), 1);
+      continue;
+    }
+    for (int64_t first_row = 0; first_row < LineSpacing(); ++first_row) {
+      const int64_t row = first_row + ky;
+      set(first_row, row / RowsPerLine() * course_.columns + kx, row % RowsPerLine());
+    }
+  }
 }
 
 // Where in a vector's block the taps start for outputs that start on this row of a line.
@@ -92,9 +106,14 @@ int64_t DepthwiseStage::TapsOffset(int64_t row) const {
   return vectors * packing_.vector_bytes();
 }
 
+int64_t DepthwiseStage::BlockBytes() const {
+  return reads_bytes_ ? ByteFilterVectors(packing_.form()) * packing_.vector_bytes()
+                      : TapsOffset(LineSpacing());
+}
+
 DepthwiseStage::Buffers DepthwiseStage::LayOut(Arena& arena, int64_t columns) const {
   Buffers buffers{};
-  buffers.rows = arena.Take<const std::byte*>(course_.rows);
+  buffers.rows = arena.Take<const std::byte*>(course_.rows + 1);
   if (!uses_lines()) return buffers;
   const int64_t reach = course_.ReachX(columns);
   const int64_t steps = std::max<int64_t>(kLineLanes / (reach * kChunkStep), 1);
@@ -147,8 +166,8 @@ void DepthwiseStage::RunOnBytes(const Neighbourhood& input, const Map& output,
   const int64_t stride = course_.stride_y;
   args.padding = packing_.padding();
   args.flip = packing_.input_flip();
-  for (int64_t y = 0; y < output.height; y += 3 - stride) {
-    const bool two = stride == 1 && y + 1 < output.height;
+  for (int64_t y = 0; y < output.height; y += row_step_) {
+    const bool two = row_step_ == 2 && y + 1 < output.height;
     const int64_t top = y * stride;
     const std::byte* const rows[] = {input.Row(top), input.Row(top + 1), input.Row(top + 2),
                                      two ? input.Row(top + 3) : nullptr};
@@ -178,7 +197,7 @@ FilterArgs DepthwiseStage::ArgsFor(int64_t first_vector, const Buffers& buffers)
   FilterArgs args{};
   args.rows = buffers.rows;
   args.taps = course_.columns;
-  args.block_bytes = TapsOffset(LineSpacing());
+  args.block_bytes = BlockBytes();
   args.weights = packing_.weights() + first_vector * args.block_bytes;
   args.needs_integers = packing_.needs_integers() + first_vector;
   args.epilogue = packing_.epilogue();
@@ -193,10 +212,14 @@ void DepthwiseStage::RunOnFloats(const Neighbourhood& input, const Map& output, 
     const int64_t first = std::clamp<int64_t>(-input.top - top, 0, course_.rows);
     args.row_count = std::clamp(input.height - input.top - top, first, course_.rows) - first;
     args.taps_offset = TapsOffset(0) + first * course_.columns * packing_.vector_bytes();
-    for (int64_t row = 0; row < args.row_count; ++row) {
+    const bool two =
+        row_step_ == 2 && y + 1 < output.height && first == 0 && input.top + top + 3 < input.height;
+    args.second_row = two ? output.row_stride : 0;
+    for (int64_t row = 0; row < args.row_count + two; ++row) {
       buffers.rows[row] = input.Row(top + first + row);
     }
     FilterChannels(args, output.Row(y));
+    y += two;
   }
 }
 

@@ -34,7 +34,7 @@ class DepthwiseStage {
     return is_flat() || (packing_.form() != Form::kFloat && !reads_bytes_);
   }
   // Runs are fastest when given a multiple of this many rows.
-  inline int64_t row_step() const { return packing_.form() == Form::kFloat ? 1 : 2; }
+  inline int64_t row_step() const { return row_step_; }
   // Runs may share out the channels in multiples of this.
   int64_t ChannelStep() const;
 
@@ -59,6 +59,8 @@ class DepthwiseStage {
     return CeilDivide(row + course_.rows, RowsPerLine());
   }
   int64_t TapsOffset(int64_t row) const;
+  int64_t BlockBytes() const;
+  void SetTaps(const ConvolutionStage& stage, int64_t channel, int64_t start);
 
   Buffers LayOut(Arena& arena, int64_t columns) const;
 
@@ -78,6 +80,7 @@ class DepthwiseStage {
   Course course_;
   FilterKernel kernel_ = nullptr;
   int64_t channels_ = 0;
+  int64_t row_step_ = 1;
   bool reads_bytes_ = false;
 };
 

@@ -21,6 +21,9 @@ constexpr int64_t kLeastPixelsPerThread = 48;
 // A thread keeps its share of a smaller map, which stays in its cache from one layer to the next.
 constexpr int64_t kLeastPixelsToHandOver = 16 << 10;
 
+// An output this large will have left the cache by the time that the next layer reads it.
+constexpr int64_t kLeastBytesToStream = 16 << 20;
+
 // Hardware prefetching stops at a page, so threads do not share one of scratch memory.
 constexpr int64_t kPageBytes = 4096;
 
@@ -55,7 +58,8 @@ Job::Job(const Chain& chain, const Sliding& sliding, const SlidingPlan& plan, co
   Split();
   largest.output.width = CeilDivide(width_, column_parts_);
   largest.output.height = CeilDivide(std::min(height_, CeilDivide(rows_, row_parts_)), row_period_);
-  banding_ = chain.PlanBands(largest);
+  banding_ = chain.PlanBands(
+      largest, output.shape().element_count() * SizeOf(output.type()) >= kLeastBytesToStream);
   banding_.scratch_bytes = RoundUp(banding_.scratch_bytes, kPageBytes);
 }
 

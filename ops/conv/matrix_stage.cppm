@@ -7,12 +7,19 @@ module;
 #include <utility>
 
 #include "ops/conv/simd/multiply.h"
+#include "ops/conv/simd/strassen.h"
 
 export module weft.ops.conv.matrix_stage;
 
 export import weft.ops.conv.packing;
 
 export namespace weft::conv {
+
+// How a run is to use main memory while it computes.
+struct Traffic {
+  Map upcoming;          // What it should fetch, for whatever comes next.
+  bool streams = false;  // Whether its outputs should go round the cache, where they can.
+};
 
 class MatrixStage {
  public:
@@ -29,7 +36,9 @@ class MatrixStage {
 
   // Runs may share out the channels in multiples of this.
   inline int64_t channel_step() const {
-    return channels_ % packing_.lanes() != 0 ? channels_ : panel_channels_;
+    return channels_ % (uses_strassen() ? panel_channels_ : packing_.lanes()) != 0
+               ? channels_
+               : panel_channels_;
   }
 
   // For outputs up to this size.
@@ -38,7 +47,7 @@ class MatrixStage {
   // Makes the channels from `first_channel` on, as many as `output` has. All the maps are
   // interleaved, and `residual` has no data if there is none.
   void Run(const Map& input, const Map& residual, const Map& output, int64_t first_channel,
-           std::byte* scratch, Lookahead lookahead) const;
+           std::byte* scratch, const Traffic& traffic) const;
 
   // The same for a general convolution.
   void Slide(const Neighbourhood& input, const Map& output, int64_t first_channel,
@@ -51,15 +60,26 @@ class MatrixStage {
   inline int64_t SegmentLanes() const {
     return CeilDivide(segment_values_, ValuesPerLane(packing_.form()));
   }
+  inline bool uses_strassen() const { return strassen_.multiply != nullptr; }
   inline int64_t VectorBytes() const {
-    return (kHeaderVectors + segments_ * SegmentLanes()) * packing_.vector_bytes();
+    return uses_strassen()
+               ? strassen::PanelBytes(packing_.lanes(), depth()) / strassen::kPanelVectors
+               : (kHeaderVectors + segments_ * SegmentLanes()) * packing_.vector_bytes();
   }
+  absl::Status PackPanels(const ConvolutionStage& stage, const Machine& machine);
+  absl::Status PackForStrassen(const ConvolutionStage& stage);
+  void PackProducts(const ConvolutionStage& stage, int64_t channel, int64_t start);
+
+  int64_t EncodedPixelBytes() const;
   int64_t MostPixelsPerPass() const;
+  bool CanStream(const Map& output) const;
+  void EncodeInput(MultiplyArgs& args, std::byte* scratch) const;
   MultiplyArgs ArgsFor(const Map& output, int64_t first_channel) const;
   void EncodePadded(const Neighbourhood& input, const Map& padded) const;
 
   Packing packing_;
   MultiplyKernel kernel_ = nullptr;
+  strassen::Kernels strassen_{};  // Null unless the stage is packed for them.
   std::optional<Course> course_;
   int64_t input_channels_ = 0;
   // The inputs of one output are this many runs of adjacent values: a pixel, a row of a kernel's

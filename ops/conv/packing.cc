@@ -26,6 +26,14 @@ bool FloatsAreExact(double bound, double scale) {
   return bound * scale < 0x1p22 && (bound <= 0x1p24 || scale >= 0x1p-15);
 }
 
+bool FitsQuads(const std::vector<int16_t>& weights, const Machine& machine) {
+  // Arm's two instruction sets share their kernels.
+  if (!machine.has_quads || ActiveIsa() == Isa::kNeon) return false;
+  const auto [least, most] = std::ranges::minmax(weights);
+  return machine.has_dot_products ? least >= -128 && most <= 127
+                                  : least >= -kSmallWeight && most <= kSmallWeight;
+}
+
 template <class T>
 void Put(std::byte* to, T value) {
   std::memcpy(to, &value, sizeof(value));
@@ -38,20 +46,20 @@ Packing::Packing(const ConvolutionStage& stage, const Machine& machine, Signs si
       epilogue_{stage.activation.min, stage.activation.max, stage.activation.hard_swish} {
   const IntegerStage& integer = stage.integer;
   if (integer.weights.empty()) return;
-  const auto [least, most] = std::ranges::minmax(integer.weights);
-  const bool has_quads = machine.has_quads && ActiveIsa() != Isa::kNeon;
-  form_ = has_quads && least >= -128 && most <= 127 ? Form::kQuads : Form::kPairs;
+  form_ = FitsQuads(integer.weights, machine) ? Form::kQuads : Form::kPairs;
 
-  const auto as_signed = [&](int32_t value) {
-    return static_cast<int8_t>(signs.layer ? value : value - 128);
+  // A value of the layer's type, as a byte of the given kind.
+  const auto as = [&](bool is_signed, int32_t value) {
+    return static_cast<int16_t>(value + (signs.layer ? 128 : 0) - (is_signed ? 128 : 0));
   };
-  epilogue_.zero = as_signed(integer.output_zero);
-  epilogue_.low = as_signed(integer.min);
-  epilogue_.high = as_signed(integer.max);
-  epilogue_.flip = FlipBetween(true, signs.output);
-  epilogue_.residual_zero = as_signed(integer.residual_zero);
+  epilogue_.is_signed = signs.output;
+  epilogue_.clamps = integer.max - integer.min < 255;
+  epilogue_.zero = as(signs.output, integer.output_zero);
+  epilogue_.low = as(signs.output, integer.min);
+  epilogue_.high = as(signs.output, integer.max);
+  epilogue_.residual_zero = as(signs.output, integer.residual_zero);
   input_flip_ = FlipBetween(signs.input, kSignedInputs);
-  input_zero_ = as_signed(integer.input_zero) + (kSignedInputs ? 0 : 128);
+  input_zero_ = as(kSignedInputs, integer.input_zero);
   padding_ = static_cast<std::byte>(input_zero_ ^ input_flip_);
 
   const auto stored = static_cast<uint8_t>(FlipBetween(signs.layer, signs.output));
@@ -66,20 +74,25 @@ absl::Status Packing::Allocate(int64_t vectors, int64_t bytes_each) {
   return absl::OkStatus();
 }
 
-void Packing::SetHeader(const ConvolutionStage& stage, int64_t channel, int64_t vector,
-                        int64_t offset, int64_t row_bytes) {
-  std::byte* const lane = weights_.data() + offset;
-  if (form_ == Form::kFloat) return Put(lane, stage.bias[channel]);
-
-  // The kernels multiply inputs without taking off their zero point, so the bias does that. Their
-  // partial sums may wrap; the whole one cannot.
+// The kernels multiply inputs without taking off their zero point, so the bias does that. Their
+// partial sums may wrap; the whole one cannot.
+int64_t Packing::Bias(const ConvolutionStage& stage, int64_t channel) const {
   const IntegerStage& integer = stage.integer;
   int64_t bias = integer.bias[channel];
   for (int64_t index = channel; index < std::ssize(integer.weights);
        index += stage.output_channels) {
     bias -= input_zero_ * integer.weights[index];
   }
-  Put(lane + kBias * row_bytes, static_cast<int32_t>(bias));
+  return bias;
+}
+
+void Packing::SetHeader(const ConvolutionStage& stage, int64_t channel, int64_t vector,
+                        int64_t offset, int64_t row_bytes) {
+  std::byte* const lane = weights_.data() + offset;
+  if (form_ == Form::kFloat) return Put(lane, stage.bias[channel]);
+
+  const IntegerStage& integer = stage.integer;
+  Put(lane + kBias * row_bytes, static_cast<int32_t>(Bias(stage, channel)));
   Put(lane + kScale * row_bytes, integer.scales[channel]);
   bool exact = FloatsAreExact(integer.bounds[channel], integer.scales[channel]);
   if (!integer.residual_scales.empty()) {
@@ -96,10 +109,20 @@ void Packing::SetWeight(const ConvolutionStage& stage, int64_t index, int64_t of
     case Form::kFloat:
       return Put(lane, stage.weights[index]);
     case Form::kPairs:
-      return Put(lane + 2 * slot, stage.integer.weights[index]);
+      return SetHalfOfPair(stage.integer.weights[index], offset, slot);
     case Form::kQuads:
       return Put(lane + slot, static_cast<int8_t>(stage.integer.weights[index]));
   }
+}
+
+void Packing::SetHalfOfPair(int32_t value, int64_t offset, int64_t slot) {
+  Put(weights_.data() + offset + 2 * slot, static_cast<int16_t>(value));
+}
+
+void Packing::AddToLane(int64_t value, int64_t offset) {
+  int32_t lane;
+  std::memcpy(&lane, weights_.data() + offset, sizeof(lane));
+  Put(weights_.data() + offset, static_cast<int32_t>(lane + value));
 }
 
 void Packing::ApplyTable(const Map& output) const {

@@ -50,6 +50,15 @@ class Packing {
   // Makes weight `index` of the stage value `slot` of the lane at `offset`.
   void SetWeight(const ConvolutionStage& stage, int64_t index, int64_t offset, int64_t slot);
 
+  // The same for any 16-bit value, in a lane of pairs.
+  void SetHalfOfPair(int32_t value, int64_t offset, int64_t slot);
+
+  // Adds to the 32-bit lane at `offset`, wrapping as the kernels do.
+  void AddToLane(int64_t value, int64_t offset);
+
+  // What the kernels start a channel's 8-bit sum with.
+  int64_t Bias(const ConvolutionStage& stage, int64_t channel) const;
+
   // The part of the activation that the kernels leave out: an 8-bit table.
   void ApplyTable(const Map& output) const;
 

@@ -18,6 +18,7 @@
 // which costs only speed.
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define WEFT_UNROLL _Pragma("clang loop unroll(full)")
+#define WEFT_NO_UNROLL _Pragma("nounroll")
 
 #define WEFT_ALWAYS_INLINE __attribute__((always_inline))
 
@@ -41,7 +42,8 @@ constexpr int64_t kLanes = hn::MaxLanes(kF32);
 constexpr int64_t kVectorBytes = kLanes * kLaneBytes;
 constexpr int64_t kCacheLine = 64;
 constexpr bool kManyRegisters = HWY_ARCH_ARM_A64 || HWY_TARGET <= HWY_AVX3;
-constexpr bool kHasQuads = HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64;
+constexpr bool kHasDotProducts = HWY_TARGET == HWY_AVX3_DL || HWY_ARCH_ARM_A64;
+constexpr bool kHasQuads = kHasDotProducts || HWY_TARGET <= HWY_AVX2;
 
 template <Form kForm>
 using Lane = std::conditional_t<kForm == Form::kFloat, float, int32_t>;
@@ -95,8 +97,12 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
         : "w"(inputs.raw), "w"(weights.raw));
     return sums;
 #else
-    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(hn::ScalableTag<InputByte>(), inputs),
-                                      hn::BitCast(kI8, weights), sums);
+    const auto bytes = hn::BitCast(hn::ScalableTag<InputByte>(), inputs);
+    if constexpr (kHasDotProducts) {
+      return hn::SumOfMulQuadAccumulate(kI32, bytes, hn::BitCast(kI8, weights), sums);
+    }
+    const auto pairs = hn::SatWidenMulPairwiseAdd(kI16, bytes, hn::BitCast(kI8, weights));
+    return sums + hn::WidenMulPairwiseAdd(kI32, pairs, hn::Set(kI16, 1));
 #endif
   }
 }
@@ -105,13 +111,13 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
 // its own, or regroup integer sums, and so spill a tile that just fits the registers.
 template <class T>
 HWY_INLINE void KeepInRegister(T*& pointer) {
-  asm("" : "+r"(pointer));
+  asm volatile("" : "+r"(pointer));
 }
 
 template <class V>
 HWY_INLINE void KeepInRegister(V& vector) {
 #if HWY_ARCH_X86
-  asm("" : "+v"(vector.raw));
+  asm volatile("" : "+v"(vector.raw));
 #else
   asm("" : "+w"(vector.raw));
 #endif
@@ -211,10 +217,15 @@ HWY_INLINE void WidenBlocks(V a, V b, V (&pairs)[4]) {
 
 // The outputs for four vectors of rescaled sums.
 HWY_INLINE Bytes NarrowBlocks(const Epilogue& epilogue, Ints a, Ints b, Ints c, Ints d) {
-  const Bytes bytes =
-      hn::ReorderDemote2To(kI8, hn::ReorderDemote2To(kI16, a, b), hn::ReorderDemote2To(kI16, c, d));
-  return hn::Clamp(bytes, hn::Set(kI8, epilogue.low), hn::Set(kI8, epilogue.high)) ^
-         hn::Set(kI8, epilogue.flip);
+  auto first = hn::ReorderDemote2To(kI16, a, b);
+  auto second = hn::ReorderDemote2To(kI16, c, d);
+  // A quantised ReLU or ReLU6 is usually no more than the saturation that follows.
+  if (HWY_UNLIKELY(epilogue.clamps)) {
+    first = hn::Clamp(first, hn::Set(kI16, epilogue.low), hn::Set(kI16, epilogue.high));
+    second = hn::Clamp(second, hn::Set(kI16, epilogue.low), hn::Set(kI16, epilogue.high));
+  }
+  if (epilogue.is_signed) return hn::ReorderDemote2To(kI8, first, second);
+  return hn::BitCast(kI8, hn::ReorderDemote2To(hn::ScalableTag<uint8_t>(), first, second));
 }
 
 template <int kCount>
@@ -228,41 +239,6 @@ HWY_INLINE void Activate(Floats (&sums)[kCount], const Epilogue& epilogue) {
     // In this order of operands x86 keeps NaN.
     WEFT_UNROLL for (Floats& sum : sums) {
       sum = hn::Min(hn::Set(kF32, epilogue.max), hn::Max(hn::Set(kF32, epilogue.min), sum));
-    }
-  }
-}
-
-// Turns a tile of sums into outputs. The tile has kVectors adjacent vectors of channels for each
-// pixel in turn. `store(i, tag, values)` takes the outputs of sum i and, for bytes, of the next
-// few.
-template <Form kForm, int kVectors, int kCount>
-HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
-                       const std::byte* scales, int64_t scales_pitch, bool needs_integers,
-                       auto store) {
-  if constexpr (kForm == Form::kFloat) {
-    Activate(sums, epilogue);
-    WEFT_UNROLL for (int i = 0; i < kCount; ++i) store(i, kF32, sums[i]);
-  } else {
-    Rescale<kVectors>(sums, scales, scales_pitch, needs_integers, epilogue.zero);
-    const hn::Half<decltype(kI8)> half;
-    const hn::Half<decltype(half)> quarter;
-    WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
-      const auto at = [i](int offset) { return i + offset < kCount ? i + offset : i; };
-      const Bytes bytes =
-          TransposeLanes<4>(NarrowBlocks(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]));
-      const auto lower = hn::LowerHalf(half, bytes);
-      const auto upper = hn::UpperHalf(half, bytes);
-      if constexpr (kVectors == 4) {
-        store(i, kI8, bytes);
-      } else if constexpr (kVectors == 2) {
-        store(i, half, lower);
-        if (i + 2 < kCount) store(i + 2, half, upper);
-      } else {
-        store(i, quarter, hn::LowerHalf(quarter, lower));
-        if (i + 1 < kCount) store(i + 1, quarter, hn::UpperHalf(quarter, lower));
-        if (i + 2 < kCount) store(i + 2, quarter, hn::LowerHalf(quarter, upper));
-        if (i + 3 < kCount) store(i + 3, quarter, hn::UpperHalf(quarter, upper));
-      }
     }
   }
 }
@@ -286,6 +262,79 @@ class TileCursor {
   Byte* pixel_;
   int64_t pitch_;
 };
+
+// Whether any of kVectors adjacent vectors must be rescaled in integers.
+template <int kVectors>
+HWY_INLINE bool AnyNeedsIntegers(const uint8_t* needs_integers) {
+  uint32_t any = 0;
+  hwy::CopyBytes<kVectors>(needs_integers, &any);
+  return any != 0;
+}
+
+// Where a tile's outputs go. It has kVectors adjacent vectors of channels for each pixel in turn.
+struct Destination {
+  std::byte* first;
+  int64_t pitch;
+  int64_t pixels = INT64_MAX;    // Any beyond these are dropped.
+  int64_t channels = INT64_MAX;  // Likewise, if there are fewer than a vector's worth.
+  bool streams = false;          // Floats go round the cache. They must be aligned.
+};
+
+// Turns a tile of sums into outputs.
+template <Form kForm, int kVectors, bool kPartial = false, int kCount>
+HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
+                       const std::byte* scales, int64_t scales_pitch, bool needs_integers,
+                       const Destination& to) {
+  TileCursor<kForm, kVectors, std::byte> cursor(to.first, to.pitch);
+  const auto store = [&](int i, auto tag, auto values) HWY_ATTR WEFT_ALWAYS_INLINE {
+    if (i >= kCount || i / kVectors >= to.pixels) return;
+    if constexpr (kPartial) {
+      hn::StoreN(values, tag, cursor.At(i, tag), to.channels);
+    } else {
+      hn::StoreU(values, tag, cursor.At(i, tag));
+    }
+  };
+  if constexpr (kForm == Form::kFloat) {
+    Activate(sums, epilogue);
+    if (!kPartial && to.streams) {
+      WEFT_UNROLL for (int i = 0; i < kCount; ++i) hn::Stream(sums[i], kF32, cursor.At(i, kF32));
+    } else {
+      WEFT_UNROLL for (int i = 0; i < kCount; ++i) store(i, kF32, sums[i]);
+    }
+  } else {
+    Rescale<kVectors>(sums, scales, scales_pitch, needs_integers, epilogue.zero);
+    Bytes bytes[(kCount + 3) / 4];
+    WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
+      const auto at = [i](int offset) { return i + offset < kCount ? i + offset : i; };
+      bytes[i / 4] =
+          TransposeLanes<4>(NarrowBlocks(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]));
+    }
+    if (!kPartial && kVectors < 4 && kCount % 4 == 0 && to.pitch == kVectors * kLanes &&
+        to.pixels >= kCount / kVectors) {
+      WEFT_UNROLL for (int i = 0; i < kCount / 4; ++i) {
+        hn::StoreU(bytes[i], kI8, reinterpret_cast<int8_t*>(to.first) + i * kVectorBytes);
+      }
+      return;
+    }
+    const hn::Half<decltype(kI8)> half;
+    const hn::Half<decltype(half)> quarter;
+    WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
+      const auto lower = hn::LowerHalf(half, bytes[i / 4]);
+      const auto upper = hn::UpperHalf(half, bytes[i / 4]);
+      if constexpr (kVectors == 4) {
+        store(i, kI8, bytes[i / 4]);
+      } else if constexpr (kVectors == 2) {
+        store(i, half, lower);
+        store(i + 2, half, upper);
+      } else {
+        store(i, quarter, hn::LowerHalf(quarter, lower));
+        store(i + 1, quarter, hn::UpperHalf(quarter, lower));
+        store(i + 2, quarter, hn::LowerHalf(quarter, upper));
+        store(i + 3, quarter, hn::UpperHalf(quarter, upper));
+      }
+    }
+  }
+}
 
 // Returns `choose(std::integral_constant<Form, form>())`.
 HWY_INLINE auto WithForm(Form form, auto choose) {

@@ -2,6 +2,7 @@
 #define WEFT_OPS_CONV_SIMD_ARITHMETIC_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 
 namespace weft::conv {
@@ -11,8 +12,12 @@ namespace weft::conv {
 enum class Form : uint8_t {
   kFloat,
   kPairs,  // Two 16-bit integers. It is exact where the 8-bit multiply-add would saturate.
-  kQuads,  // Four bytes, for the dot-product instructions.
+  kQuads,  // Four bytes.
 };
+
+// x86's 8-bit multiply-add saturates each sum of two products at 16 bits, which weights of this
+// magnitude cannot reach.
+inline constexpr int kSmallWeight = 64;
 
 inline constexpr int64_t kLaneBytes = 4;
 
@@ -41,12 +46,23 @@ struct Epilogue {
   float max = 0;
   bool hard_swish = false;
 
-  // 8-bit results are worked out as signed bytes, and then have the bits of `flip` inverted.
-  int8_t zero = 0;
-  int8_t low = 0;
-  int8_t high = 0;
-  int8_t flip = 0;
-  int8_t residual_zero = 0;  // The residual is stored like the output.
+  // These describe 8-bit outputs as they are stored. So is the residual.
+  bool is_signed = false;
+  bool clamps = false;  // Whether `low` and `high` are inside the type's own range.
+  int16_t zero = 0;
+  int16_t low = 0;
+  int16_t high = 0;
+  int16_t residual_zero = 0;
+};
+
+// `count` runs of `length` bytes, and where each goes. Nothing between the runs is touched.
+struct Runs {
+  const std::byte* from;
+  int64_t from_pitch;
+  std::byte* to;
+  int64_t to_pitch;
+  int64_t count;
+  int64_t length;
 };
 
 // Memory that will be needed soon, and that a kernel fetches little by little while it computes.
@@ -60,6 +76,7 @@ struct Machine {
   int64_t lanes;
   int64_t panel_vectors;  // The width of the matrix kernel's tile.
   bool has_quads;
+  bool has_dot_products;  // Without them, quads need small weights.
 };
 
 }  // namespace weft::conv

@@ -36,11 +36,13 @@ struct FilterArgs {
   std::byte* output;
   int64_t output_pitch;
   int64_t outputs;
+  // A 3x3 kernel at stride 1 can make a second row of outputs from a fourth of inputs: of floats,
+  // or of stored bytes as quads. This is the distance to it, or 0 if there is none.
+  int64_t second_row;
 
   // Only the kernels that read stored bytes use these.
-  int64_t second_row;  // From the first row of outputs, or 0 if there is none.
-  std::byte padding;   // A stored zero.
-  int8_t flip;         // The bits to invert in a stored input.
+  std::byte padding;  // A stored zero.
+  int8_t flip;        // The bits to invert in a stored input.
 };
 
 using FilterKernel = void (*)(const FilterArgs& args);

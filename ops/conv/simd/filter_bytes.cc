@@ -17,85 +17,142 @@ HWY_BEFORE_NAMESPACE();
 namespace weft::conv::HWY_NAMESPACE {
 namespace {
 
-// The four rows of one column, as one line of quads or two of pairs.
-template <Form kForm>
-struct Column {
-  static constexpr int kLines = 4 / ValuesPerLane(kForm);
-
-  HWY_INLINE static Column Of(Bytes a, Bytes b, Bytes c, Bytes d) {
-    Column column;
-    if constexpr (kForm == Form::kQuads) {
-      InterleaveBlocks(a, b, c, d, column.lines[0]);
-    } else {
-      WidenBlocks(a, b, column.lines[0]);
-      WidenBlocks(c, d, column.lines[1]);
+// Reads a vector of channels from each of kRows, column after column.
+template <int kRows>
+class ColumnReader {
+ public:
+  HWY_INLINE ColumnReader(const FilterArgs& args, const int8_t* padding, int64_t channel)
+      : args_(args), padding_(padding), next_(args.first_column) {
+    // A row of padding is one vector, read again and again.
+    WEFT_UNROLL for (int y = 0; y < kRows; ++y) {
+      const bool real = args.rows[y] != nullptr;
+      steps_[y] = real ? args.column_pitch : 0;
+      rows_[y] = real ? reinterpret_cast<const int8_t*>(args.rows[y]) + args.offset + channel +
+                            args.first_column * args.column_pitch
+                      : padding;
     }
-    return column;
   }
 
-  Bytes lines[kLines][4];
+  HWY_INLINE void Next(Bytes (&column)[kRows]) {
+    if (HWY_LIKELY(static_cast<uint64_t>(next_++) < static_cast<uint64_t>(args_.columns))) {
+      WEFT_UNROLL for (int y = 0; y < kRows; ++y) column[y] = hn::LoadU(kI8, rows_[y]);
+    } else {
+      KeepInRegister(padding_);  // No vector register can be spared for what it points to.
+      WEFT_UNROLL for (int y = 0; y < kRows; ++y) column[y] = hn::Load(kI8, padding_);
+    }
+    WEFT_UNROLL for (int y = 0; y < kRows; ++y) {
+      column[y] ^= hn::Set(kI8, args_.flip);
+      rows_[y] += steps_[y];
+      KeepInRegister(rows_[y]);
+    }
+  }
+
+ private:
+  const FilterArgs& args_;
+  const int8_t* padding_;
+  const int8_t* rows_[kRows];
+  int64_t steps_[kRows];
+  int64_t next_;
 };
 
-// Walks a vector of bytes along the row, keeping the columns that the next output reads too.
-template <Form kForm, int kStride>
-HWY_INLINE void Walk(const FilterArgs& args, const int8_t* padding, int64_t channel,
-                     const std::byte* block, bool needs_integers) {
-  constexpr int kLines = Column<kForm>::kLines;
-  constexpr int kOutputRows = 3 - kStride;
-  constexpr int64_t kBlockBytes = (kScale + 1 + 2 * kLines * 3) * kVectorBytes;
-  const Bytes flip = hn::Set(kI8, args.flip);
-  const Bytes zeros = hn::Load(kI8, padding) ^ flip;
+// Four vectors' weights, and the way from their sums to a vector of outputs.
+template <Form kForm>
+struct Group {
+  static constexpr int64_t kBlockBytes = ByteFilterVectors(kForm) * kVectorBytes;
 
-  // A row of padding is one vector, read again and again.
-  const int8_t* rows[4];
-  int64_t steps[4];
-  WEFT_UNROLL for (int y = 0; y < 4; ++y) {
-    const bool real = args.rows[y] != nullptr;
-    steps[y] = real ? args.column_pitch : 0;
-    rows[y] = real ? reinterpret_cast<const int8_t*>(args.rows[y]) + args.offset + channel +
-                         args.first_column * args.column_pitch
-                   : padding;
+  HWY_INLINE Ints Bias(int v) const { return LoadLanes<kForm>(blocks + v * kBlockBytes); }
+
+  HWY_INLINE Ints Add(Ints sum, Bytes values, int v, int64_t tap) const {
+    const std::byte* const weights = blocks + v * kBlockBytes + (kScale + 1 + tap) * kVectorBytes;
+    sum = Accumulate<kForm>(hn::BitCast(kI32, values), LoadLanes<kForm>(weights), sum);
+    KeepInRegister(sum);
+    return sum;
   }
-  int64_t next = args.first_column;
-  const auto load = [&]() HWY_ATTR WEFT_ALWAYS_INLINE {
-    Bytes values[4] = {zeros, zeros, zeros, zeros};
-    if (HWY_LIKELY(static_cast<uint64_t>(next++) < static_cast<uint64_t>(args.columns))) {
-      WEFT_UNROLL for (int y = 0; y < 2 + kOutputRows; ++y) values[y] =
-          hn::LoadU(kI8, rows[y]) ^ flip;
-    }
-    WEFT_UNROLL for (int y = 0; y < 2 + kOutputRows; ++y) {
-      rows[y] += steps[y];
-      KeepInRegister(rows[y]);
-    }
-    return Column<kForm>::Of(values[0], values[1], values[2], values[3]);
-  };
 
-  Column<kForm> columns[3];
-  WEFT_UNROLL for (int k = kStride; k < 3; ++k) columns[k] = load();
+  HWY_INLINE void Store(Ints (&sums)[4], const Epilogue& epilogue, std::byte* output) const {
+    Rescale<4>(sums, blocks + kScale * kVectorBytes, kBlockBytes, needs_integers, epilogue.zero);
+    hn::StoreU(NarrowBlocks(epilogue, sums[0], sums[1], sums[2], sums[3]), kI8,
+               reinterpret_cast<int8_t*>(output));
+  }
+
+  const std::byte* blocks;
+  bool needs_integers;
+};
+
+// Walks along the row, keeping the columns that the next output reads too. A lane holds a column.
+template <int kStride>
+HWY_INLINE void Walk(const FilterArgs& args, const int8_t* padding, int64_t channel,
+                     Group<Form::kQuads> group) {
+  constexpr int kOutputRows = 3 - kStride;
+  ColumnReader<2 + kOutputRows> reader(args, padding, channel);
+  Bytes columns[3][4];
+  const auto read = [&](int k) HWY_ATTR WEFT_ALWAYS_INLINE {
+    Bytes rows[2 + kOutputRows];
+    reader.Next(rows);
+    InterleaveBlocks(rows[0], rows[1], rows[2], rows[1 + kOutputRows], columns[k]);
+  };
+  WEFT_UNROLL for (int k = kStride; k < 3; ++k) read(k);
   std::byte* output = args.output + channel;
-  _Pragma("nounroll") for (int64_t x = 0; x < args.outputs; ++x, output += args.output_pitch) {
-    WEFT_UNROLL for (int k = 0; k < 3; ++k) columns[k] =
-        k + kStride < 3 ? columns[k + kStride] : load();
-    KeepInRegister(block);  // The weights do not fit the registers, so they are best read in place.
-    Ints sums[kOutputRows * 4];
-    WEFT_UNROLL for (int i = 0; i < kOutputRows * 4; ++i) sums[i] =
-        LoadLanes<kForm>(block + i % 4 * kBlockBytes);
-    WEFT_UNROLL for (int tap = 0; tap < kLines * 3; ++tap) {
-      WEFT_UNROLL for (int i = 0; i < kOutputRows * 4; ++i) {
-        const std::byte* const weights =
-            block + i % 4 * kBlockBytes + (kScale + 1 + i / 4 * kLines * 3 + tap) * kVectorBytes;
-        sums[i] = Accumulate<kForm>(hn::BitCast(kI32, columns[tap % 3].lines[tap / 3][i % 4]),
-                                    LoadLanes<kForm>(weights), sums[i]);
-        KeepInRegister(sums[i]);
-      }
+  WEFT_NO_UNROLL for (int64_t x = 0; x < args.outputs; ++x, output += args.output_pitch) {
+    WEFT_UNROLL for (int i = 0; i < 4 * (3 - kStride); ++i) {
+      columns[i / 4][i % 4] = columns[i / 4 + kStride][i % 4];
     }
-    Rescale<4>(sums, block + kScale * kVectorBytes, kBlockBytes, needs_integers,
-               args.epilogue.zero);
+    WEFT_UNROLL for (int k = 3 - kStride; k < 3; ++k) read(k);
+    KeepInRegister(group.blocks);  // The weights do not fit the registers.
     // The second row goes first: where there is none, the first overwrites it.
     WEFT_UNROLL for (int y = kOutputRows - 1; y >= 0; --y) {
-      const Ints* const row = sums + 4 * y;
-      hn::StoreU(NarrowBlocks(args.epilogue, row[0], row[1], row[2], row[3]), kI8,
-                 reinterpret_cast<int8_t*>(output + y * args.second_row));
+      Ints sums[4];
+      WEFT_UNROLL for (int v = 0; v < 4; ++v) sums[v] = group.Bias(v);
+      WEFT_UNROLL for (int i = 0; i < 12; ++i) {
+        sums[i % 4] = group.Add(sums[i % 4], columns[i / 4][i % 4], i % 4, 3 * y + i / 4);
+      }
+      group.Store(sums, args.epilogue, output + y * args.second_row);
+    }
+  }
+}
+
+// Columns of pairs would not fit the registers, so this keeps the sums of unfinished outputs. Each
+// step reads two columns, which finish the outputs that end on either and begin two more. Stride 2
+// is the same without those that begin and end on a left column.
+template <int kStride>
+HWY_INLINE void Walk(const FilterArgs& args, const int8_t* padding, int64_t channel,
+                     Group<Form::kPairs> group) {
+  ColumnReader<3> reader(args, padding, channel);
+  Ints begun[2][4] = {};
+  Ints done[2][4];
+  const auto step = [&](bool reads_left) HWY_ATTR WEFT_ALWAYS_INLINE {
+    KeepInRegister(group.blocks);  // Nor do the weights fit.
+    Bytes columns[2][3] = {};
+    if (reads_left) reader.Next(columns[0]);
+    reader.Next(columns[1]);
+    Bytes left[4];
+    Bytes right[4];
+    Bytes bottom[4];
+    WidenBlocks(columns[0][0], columns[0][1], left);
+    WidenBlocks(columns[1][0], columns[1][1], right);
+    WidenBlocks(columns[0][2], columns[1][2], bottom);
+    WEFT_UNROLL for (int v = 0; v < 4; ++v) {
+      // Adds the two columns to an output for which the left one is column `k` of the kernel.
+      const auto add = [&](Ints sum, int k) HWY_ATTR WEFT_ALWAYS_INLINE {
+        if (k >= 0) sum = group.Add(sum, left[v], v, k);
+        if (k < 2) sum = group.Add(sum, right[v], v, k + 1);
+        return group.Add(sum, bottom[v], v, BottomTaps(k));
+      };
+      done[1][v] = add(begun[1][v], 1);
+      begun[1][v] = add(group.Bias(v), -1);
+      if (kStride == 2) continue;
+      done[0][v] = add(begun[0][v], 2);
+      begun[0][v] = add(group.Bias(v), 0);
+    }
+  };
+  step(kStride == 1);
+  std::byte* output = args.output + channel;
+  WEFT_NO_UNROLL for (int64_t left = args.outputs; left > 0;) {
+    step(true);
+    WEFT_UNROLL for (int side = kStride - 1; side < 2; ++side) {
+      group.Store(done[side], args.epilogue, output);
+      output += args.output_pitch;
+      if (--left == 0) return;
     }
   }
 }
@@ -106,11 +163,9 @@ void FilterBytes(const FilterArgs& given) {
   HWY_ALIGN int8_t padding[kVectorBytes];
   hn::Store(hn::Set(kI8, static_cast<int8_t>(args.padding)), kI8, padding);
   for (int64_t vector = 0; vector * kLanes < args.channels; vector += 4) {
-    const int64_t channel = FirstChannel(kVectorBytes, args.channels, vector / 4);
-    const std::byte* const block = args.weights + vector * args.block_bytes;
-    const uint8_t* const needs = args.needs_integers + vector;
-    Walk<kForm, kStride>(args, padding, channel, block,
-                         (needs[0] | needs[1] | needs[2] | needs[3]) != 0);
+    Walk<kStride>(args, padding, FirstChannel(kVectorBytes, args.channels, vector / 4),
+                  Group<kForm>{args.weights + vector * args.block_bytes,
+                               AnyNeedsIntegers<4>(args.needs_integers + vector)});
   }
 }
 

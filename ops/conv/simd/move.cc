@@ -32,7 +32,7 @@ HWY_INLINE void StoreAt(hn::Vec<D> values, D tag, std::byte* to) {
 // Calls `visit(start)` for pieces of `step` that cover [0, length), the last overlapping the one
 // before it. There must be room for one.
 HWY_INLINE void Cover(int64_t length, int64_t step, auto visit) {
-  _Pragma("nounroll") for (int64_t start = 0; start + step < length; start += step) visit(start);
+  WEFT_NO_UNROLL for (int64_t start = 0; start + step < length; start += step) visit(start);
   visit(length - step);
 }
 
@@ -48,11 +48,11 @@ HWY_INLINE void CoverRuns(Runs runs, int64_t growth, auto visit) {
     const hn::FixedTag<InputByte, kWidth> tag;
     const int64_t last = runs.length - kWidth;
 
-    _Pragma("nounroll") for (int64_t run = 0, from = 0, to = 0; run < runs.count;
-                             ++run, from += runs.from_pitch, to += runs.to_pitch) {
+    WEFT_NO_UNROLL for (int64_t run = 0, from = 0, to = 0; run < runs.count;
+                        ++run, from += runs.from_pitch, to += runs.to_pitch) {
       if (last > 0) visit(tag, from, to);
       if constexpr (kWidth == kWidest) {  // Narrower runs take two steps at most.
-        _Pragma("nounroll") for (int64_t start = kWidth; start < last; start += kWidth)
+        WEFT_NO_UNROLL for (int64_t start = kWidth; start < last; start += kWidth)
             visit(tag, from + start, to + start * growth);
       }
       visit(tag, from + last, to + last * growth);

@@ -10,16 +10,6 @@
 
 namespace weft::conv {
 
-// `count` runs of `length` bytes, and where each goes. Nothing between the runs is touched.
-struct Runs {
-  const std::byte* from;
-  int64_t from_pitch;
-  std::byte* to;
-  int64_t to_pitch;
-  int64_t count;
-  int64_t length;
-};
-
 void CopyRuns(Runs runs);
 
 // The same, but faster for being allowed to read what lies between the runs.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "ops/conv/simd/arithmetic.h"
 
@@ -21,9 +22,8 @@ constexpr int64_t PanelWidth(const Machine& machine, int64_t channels, int64_t v
 struct MultiplyArgs {
   const std::byte* input;
   int64_t input_pitch;
-  // A pixel of the input is `segment_count` runs of `segment_lanes`, each at its own offset.
-  const int64_t* segment_offsets;
-  int64_t segment_count;
+  // A pixel of the input is runs of `segment_lanes`, with these numbers of bytes between them.
+  std::span<const int64_t> gaps;
   int64_t segment_lanes;
   int64_t pixels;
 
@@ -32,14 +32,18 @@ struct MultiplyArgs {
   int64_t channels;
   Epilogue epilogue;
 
-  const std::byte*
-      residual;  // Or null. Some outputs are written twice, so it must be apart from them.
+  // Or null. Some outputs are written twice, so it must be apart from them.
+  const std::byte* residual;
   int64_t residual_pitch;
   std::byte* output;
   int64_t output_pitch;
+  bool streams;  // Whether floats, which must then be aligned, go round the cache.
 };
 
 using MultiplyKernel = void (*)(const MultiplyArgs& args, Lookahead lookahead);
+
+// Makes what has been streamed visible to other threads.
+void FinishStreaming();
 
 // These are for the active instruction set.
 Machine ActiveMachine();

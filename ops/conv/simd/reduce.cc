@@ -108,7 +108,7 @@ void FoldOn(const Lines lines, bool largest, std::byte* totals) {
   WithType(lines.type, [&]<class T>(T) HWY_ATTR {
     ForEachVector(lines.length, [&](int64_t start, auto count) HWY_ATTR {
       auto total = LoadWide<T>(lines, 0, start, count);
-      _Pragma("nounroll") for (int64_t line = 1; line < lines.count; ++line) {
+      WEFT_NO_UNROLL for (int64_t line = 1; line < lines.count; ++line) {
         const auto values = LoadWide<T>(lines, line, start, count);
         total = largest ? hn::Max(total, values) : total + values;
       }

@@ -131,6 +131,7 @@ class LayerMaker {
                                      : Shape{depth, kernel.x, kernel.y, channels};
     const DataType type = !quantized ? type_ : dice_.OneIn(4) ? DataType::kU8 : DataType::kS8;
     layer.weights.values = Own(type, shape, 2 / spread);
+    Argument& owned_weights = owned_.back();
     layer.activation = dice_.Of<Activation>({{},
                                              {},
                                              Activation::Relu(),
@@ -147,6 +148,12 @@ class LayerMaker {
     std::vector<float> scales(dice_.OneIn(2) ? channels : 1);
     std::vector<int32_t> zero_points(scales.size(), type == DataType::kU8 ? 128 : 0);
     const bool asymmetric = dice_.OneIn(4);
+    // x86 has faster kernels for weights within 64 of their zero point.
+    if (!asymmetric && dice_.OneIn(3)) {
+      for (std::byte& weight : owned_weights.bytes) {
+        weight = static_cast<std::byte>(zero_points[0] + dice_.Between(-64, 64));
+      }
+    }
     // Powers of two make ties common.
     const bool ties = dice_.OneIn(4);
     for (size_t index = 0; index < scales.size(); ++index) {

@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <random>
+#include <utility>
 #include <vector>
 
 #include "tests/status_matchers.h"
@@ -14,6 +15,7 @@ import weft.iterate.isa;
 import weft.ops.conv;
 import weft.reference.convolution;
 import weft.reference.pooling;
+import weft.tensor.memory;
 import weft.tensor.subview;
 
 namespace weft {
@@ -167,6 +169,25 @@ TEST(Dense, ActivationFollowsTheResidual) {
               ElementsAre(0, -0.375, 8));
 }
 
+// Floats go round the cache from 16 MiB up, which takes aligned stores.
+TEST(Dense, WritesAHugeOutputAtAnyAlignment) {
+  constexpr int64_t kValues = 1 << 22;
+  Floats input = Count(kValues / 8 + 1);
+  ASSERT_OK_AND_ASSIGN(const AlignedBytes block, AlignedBytes::Allocate(4 * (kValues + 64)));
+  for (const auto& [channels, skipped] : {std::pair(8, 0), {32, 0}, {24, 0}, {32, 1}}) {
+    const Floats weights = Count(channels);
+    const int64_t pixels = kValues / channels + 1;
+    float* const output = reinterpret_cast<float*>(block.data()) + skipped;
+    ASSERT_OK(Pack(Pointwise{.weights = {As(weights, {1, channels})}})
+                  ->Run(Nhwc(input, {pixels, 1}), View<float>(output, {channels, pixels}, kNhwc)));
+    int64_t wrong = 0;
+    for (int64_t index = 0; index < pixels * channels; ++index) {
+      wrong += output[index] != input[index / channels] * weights[index % channels];
+    }
+    EXPECT_EQ(wrong, 0) << channels << " channels";
+  }
+}
+
 TEST(Blocks, PadTheExpandedMapWithZeros) {
   const Floats one = {1};
   const Floats ten = {10};
@@ -230,12 +251,18 @@ TEST(Quantized, EveryInstructionSetFollowsTheRule) {
 }
 
 TEST(Quantized, NoPairOfProductsSaturates) {
-  // 64 x 255 x 127 / 2^14 = 126.5; with pairs saturated at 32767 it would be 64.
-  const Signed weights(64 * 64, 127);
-  const Quantized bytes{.type = DataType::kU8};
-  const Pointwise layer{.weights = {As(weights, {64, 64}), {}, Quantization(0x1p-14f)},
-                        .quantized = bytes};
-  EXPECT_THAT(Convolved(layer, Unsigned(64 * 7, 255), {7, 1, 64}), Each(127));
+  // The bias takes off all of each sum but 7. Two products pass 16 bits from a weight of 65 up.
+  for (const int64_t depth : {16, 256}) {
+    for (const int weight : {-128, -65, -64, 64, 65, 127}) {
+      const Signed weights(depth * 256, static_cast<int8_t>(weight));
+      const std::vector<int32_t> bias(256, static_cast<int32_t>((7 - 255 * weight) * depth));
+      const Quantization scale(1 / static_cast<float>(depth));
+      const Pointwise layer{.weights = {As(weights, {depth, 256}), {}, scale},
+                            .bias = List(bias),
+                            .quantized = Quantized{.type = DataType::kU8}};
+      EXPECT_THAT(Convolved(layer, Unsigned(depth * 7, 255), {7, 1, depth}), Each(7)) << weight;
+    }
+  }
 }
 
 TEST(Quantized, PaddingIsTheInputsZeroPoint) {
