@@ -123,7 +123,10 @@ absl::StatusOr<Placement> PlaceReshape(const Geometry& parent, const Shape& shap
                                                    " elements, as in ", parent.shape));
   }
   Geometry child = Geometry::Dense(shape, element_size, layout);
-  if (shape.empty()) return Placement{0, child};
+  if (shape.empty()) {
+    WEFT_RETURN_IF_ERROR(child.Validate("the reshaped view", element_size));
+    return Placement{0, child};
+  }
 
   // Each new axis is cut from a run of evenly spaced elements, which grows by the parent's axes for
   // as long as they continue it.

@@ -254,7 +254,7 @@ void Walk::Copy() const {
                 {planes[0].origin, size, planes[0].y_stride}, width, height, size);
     });
   }
-  if (operands_[0].data == operands_[1].data) return;
+  if (shape_.empty() || operands_[0].data == operands_[1].data) return;
   // Whole pixels are moved as single elements, which brings both spatial axes into the plane.
   const auto has_pixels = [&](const Operand& each) { return each.geometry.strides[0] == size; };
   if (shape_.rank() > 2 && shape_[0] < kShortRow && std::ranges::all_of(operands_, has_pixels) &&
