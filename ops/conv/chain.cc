@@ -148,10 +148,13 @@ Banding Chain::PlanBands(const Tile& tile, bool streams) const {
   const Map& residual = tile.residual;
   Banding banding{};
   banding.streams = streams;
-  const bool needs_dense_rows = multiplier_ > 1 && !expand_;
+  // A matrix takes a few channels much faster from dense rows, and to them.
+  const auto scattered = [](const Map& map, bool needs_dense_rows) {
+    return needs_dense_rows ? !map.has_dense_rows() : !map.interleaved();
+  };
   banding.copies_input =
-      needs_dense_rows ? !tile.input.has_dense_rows() : !tile.input.interleaved();
-  banding.copies_output = !output.interleaved();
+      scattered(tile.input, slides() ? multiplier_ > 1 && !expand_ : input_channels_ <= 4);
+  banding.copies_output = scattered(output, project_ && output_channels_ <= 4);
   banding.copies_residual =
       residual.data != nullptr && (!residual.interleaved() || residual.data == output.data);
 

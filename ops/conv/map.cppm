@@ -4,9 +4,6 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-
-#include "ops/conv/simd/move.h"
 
 export module weft.ops.conv.map;
 
@@ -74,6 +71,9 @@ struct Map {
     if (count == 1) map.channel_stride = element_size;
     return map;
   }
+  constexpr Map Transposed() const {
+    return {data, height, width, channels, element_size, channel_stride, row_stride, pixel_stride};
+  }
   // Rows `first`, `first + step` and so on.
   constexpr Map EveryNthRow(int64_t first, int64_t step) const {
     Map map = Crop(0, first, width, std::max<int64_t>(CeilDivide(height - first, step), 0));
@@ -91,47 +91,25 @@ struct Map {
   int64_t row_stride = 0;
 };
 
-// Calls `visit` with matching rows of maps of one size, or just once if each can be one row.
+// Calls `visit` with matching rows of maps of one size, or just once if each can be one row. If the
+// rows are very short it takes the columns.
 inline void ForEachLine(auto visit, const Map& first, const auto&... others) {
   if ((first.is_line() && ... && others.is_line())) return visit(first.Line(), others.Line()...);
-  for (int64_t y = 0; y < first.height; ++y) visit(first.Row(y), others.Row(y)...);
+  const bool by_columns = first.width < 4 && first.height > first.width;
+  for (int64_t index = 0; index < (by_columns ? first.width : first.height); ++index) {
+    const auto line = [=](const Map& map) {
+      return (by_columns ? map.Transposed() : map).Row(index);
+    };
+    visit(line(first), line(others)...);
+  }
 }
 
 // Copies between maps of one size, which do not overlap.
-void CopyMap(const Map& source, const Map& destination) {
-  const auto copy = [](const Map& from, const Map& to) {
-    const int64_t size = from.element_size;
-    if (from.interleaved() && to.interleaved()) {
-      CopyRuns(
-          {from.data, from.pixel_stride, to.data, to.pixel_stride, from.width, from.pixel_bytes()});
-    } else if (from.pixel_stride == size && to.interleaved()) {
-      Transpose({from.data, from.channel_stride, to.data, to.pixel_stride, from.channels,
-                 from.width * size},
-                size);
-    } else if (from.interleaved() && to.pixel_stride == size) {
-      Transpose({from.data, from.pixel_stride, to.data, to.channel_stride, from.width,
-                 from.pixel_bytes()},
-                size);
-    } else {
-      for (int64_t channel = 0; channel < from.channels; ++channel) {
-        CopyRuns({from.data + channel * from.channel_stride, from.pixel_stride,
-                  to.data + channel * to.channel_stride, to.pixel_stride, from.width, size});
-      }
-    }
-  };
-  ForEachLine(copy, source, destination);
-}
+void CopyMap(const Map& source, const Map& destination);
 
 // Copies with each channel repeated, to fill a destination that has dense rows and several times
 // the source's channels.
-void RepeatChannels(const Map& source, const Map& destination) {
-  const int64_t size = source.element_size;
-  const int64_t times = destination.channels / source.channels;
-  const auto repeat = [&](const Map& from, const Map& to) {
-    Transpose({from.data, 0, to.data, times * size, times, from.width * from.pixel_bytes()}, size);
-  };
-  ForEachLine(repeat, source, destination);
-}
+void RepeatChannels(const Map& source, const Map& destination);
 
 // The inputs of a block of outputs: rows of interleaved pixels, in place or in a ring.
 struct Neighbourhood {

@@ -116,7 +116,7 @@ void Packing::SetWeight(const ConvolutionStage& stage, int64_t index, int64_t of
 }
 
 void Packing::SetHalfOfPair(int32_t value, int64_t offset, int64_t slot) {
-  Put(weights_.data() + offset + 2 * slot, static_cast<int16_t>(value));
+  Put(weights_.data() + PlaceOfHalf(offset, slot), static_cast<int16_t>(value));
 }
 
 void Packing::AddToLane(int64_t value, int64_t offset) {

@@ -82,7 +82,54 @@ HWY_INLINE void StoreChannels(D tag, const hn::Vec<D> (&v)[4], int64_t channels,
   if (channels == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], tag, to);
 }
 
+#if HWY_ARCH_ARM_A64
+
+// Lanes of inputs in the order of the weights, which Accumulate needs.
 template <Form kForm>
+HWY_INLINE Sums<kForm> LikeWeights(Sums<kForm> inputs) {
+  if constexpr (kForm == Form::kPairs) {
+    const int16x8_t pairs = hn::BitCast(kI16, inputs).raw;
+    return Ints(
+        vreinterpretq_s32_s16(__builtin_shufflevector(pairs, pairs, 0, 2, 4, 6, 1, 3, 5, 7)));
+  }
+  return inputs;
+}
+
+// Adds the products of the lanes. kBroadcast says that the inputs are what BroadcastLane gave.
+template <Form kForm, bool kBroadcast = false>
+HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<kForm> sums) {
+  if constexpr (kForm == Form::kFloat) {
+    return hn::MulAdd(inputs, weights, sums);
+  } else if constexpr (kForm == Form::kPairs) {
+    const int16x8_t x = hn::BitCast(kI16, inputs).raw;
+    const int16x8_t w = hn::BitCast(kI16, weights).raw;
+    if (kBroadcast) {
+      return Ints(vmlal_high_laneq_s16(vmlal_laneq_s16(sums.raw, vget_low_s16(w), x, 0), w, x, 1));
+    }
+    return Ints(vmlal_high_s16(vmlal_s16(sums.raw, vget_low_s16(w), vget_low_s16(x)), w, x));
+  } else {
+    // Compiled for every Arm core, and reached only under Isa::kNeonDot.
+    if (kBroadcast) {
+      asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.4b[0]"
+          : "+w"(sums.raw)
+          : "w"(weights.raw), "w"(hn::GetLane(hn::BitCast(kF32, inputs))));
+    } else {
+      asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+          : "+w"(sums.raw)
+          : "w"(weights.raw), "w"(inputs.raw));
+    }
+    return sums;
+  }
+}
+
+#else
+
+template <Form kForm>
+HWY_INLINE Sums<kForm> LikeWeights(Sums<kForm> inputs) {
+  return inputs;
+}
+
+template <Form kForm, bool kBroadcast = false>
 HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<kForm> sums) {
   if constexpr (kForm == Form::kFloat) {
     return hn::MulAdd(inputs, weights, sums);
@@ -90,22 +137,16 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
     return sums +
            hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, inputs), hn::BitCast(kI16, weights));
   } else {
-#if HWY_ARCH_ARM_A64
-    // Compiled for every Arm core, and reached only under Isa::kNeonDot.
-    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
-        : "+w"(sums.raw)
-        : "w"(inputs.raw), "w"(weights.raw));
-    return sums;
-#else
     const auto bytes = hn::BitCast(hn::ScalableTag<InputByte>(), inputs);
     if constexpr (kHasDotProducts) {
       return hn::SumOfMulQuadAccumulate(kI32, bytes, hn::BitCast(kI8, weights), sums);
     }
     const auto pairs = hn::SatWidenMulPairwiseAdd(kI16, bytes, hn::BitCast(kI8, weights));
     return sums + hn::WidenMulPairwiseAdd(kI32, pairs, hn::Set(kI16, 1));
-#endif
   }
 }
+
+#endif
 
 // These hide how a value came about. The compiler would otherwise give every address a counter of
 // its own, or regroup integer sums, and so spill a tile that just fits the registers.
@@ -121,6 +162,18 @@ HWY_INLINE void KeepInRegister(V& vector) {
 #else
   asm("" : "+w"(vector.raw));
 #endif
+}
+
+// Nor is anything moved past this, on any target.
+template <class V>
+HWY_INLINE void KeepInRegisters(V* vectors, int count) {
+  WEFT_UNROLL for (int i = 0; i < count; ++i) {
+#if HWY_ARCH_X86
+    KeepInRegister(vectors[i]);
+#else
+    asm volatile("" : "+w"(vectors[i].raw));
+#endif
+  }
 }
 
 // weft::Rescaler on each lane, in place.

@@ -25,12 +25,20 @@ constexpr int64_t ValuesPerLane(Form form) { return int64_t{1} << static_cast<in
 
 constexpr int64_t OutputBytes(Form form) { return form == Form::kFloat ? kLaneBytes : 1; }
 
-// Whether the kernels multiply 8-bit inputs as signed bytes, which the dot products decide.
 #ifdef __aarch64__
-inline constexpr bool kSignedInputs = true;
+inline constexpr bool kIsArm = true;
 #else
-inline constexpr bool kSignedInputs = false;
+inline constexpr bool kIsArm = false;
 #endif
+
+// Whether the kernels multiply 8-bit inputs as signed bytes, which the dot products decide.
+inline constexpr bool kSignedInputs = kIsArm;
+
+// Where value `slot` of the weights' lane of pairs at `offset` is kept. Arm multiplies half a
+// vector at a time, so there each half has one value of every lane.
+constexpr int64_t PlaceOfHalf(int64_t offset, int64_t slot) {
+  return kIsArm ? offset - offset % 16 / 2 + 8 * slot : offset + 2 * slot;
+}
 
 // Where a vector of channels starts. The last is moved back, if it can be, to end with them.
 constexpr int64_t FirstChannel(int64_t lanes, int64_t channels, int64_t vector) {

@@ -21,7 +21,10 @@ namespace {
 struct Design {
   // A tile is `vectors` of channels for this many outputs in each of `output_rows`: enough
   // independent sums to hide a multiply-add's latency.
-  constexpr int outputs() const { return kManyRegisters ? 8 : 8 / (vectors * output_rows); }
+  constexpr int outputs() const {
+    // On Arm the compiler loads far ahead, which leaves no room for two vectors of eight.
+    return kManyRegisters && !(kIsArm && vectors > 1) ? 8 : 8 / (vectors * output_rows);
+  }
   constexpr int sums_per_row() const { return outputs() * vectors; }
 
   Form form;
@@ -72,8 +75,8 @@ HWY_INLINE void AddRow(const FilterArgs& args, int64_t row, const std::byte* col
     if (c % 3 == 0) KeepInRegister(column);
     if (kEdge && HWY_UNLIKELY((present >> c & 1) == 0)) continue;
     WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Sums<kForm> values =
-          LoadLanes<kForm>(column + c % 3 * args.column_pitch + v * kVectorBytes);
+      const Sums<kForm> values = LikeWeights<kForm>(
+          LoadLanes<kForm>(column + c % 3 * args.column_pitch + v * kVectorBytes));
       WEFT_UNROLL for (int i = 0; i < kOutputRows * kDesign.outputs(); ++i) {
         const int x = i / kOutputRows;
         const int y = i % kOutputRows;
@@ -98,7 +101,8 @@ HWY_INLINE void AddRow(const FilterArgs& args, int64_t /*row*/, const std::byte*
     WEFT_UNROLL for (int x = 0; x < kDesign.outputs(); ++x) {
       const int64_t i = x * args.stride + k;
       if (kEdge && (x >= extent.outputs || i < extent.begin || i >= extent.end)) continue;
-      sums[0][x] = Accumulate<kForm>(LoadLanes<kForm>(column + x * args.step), tap, sums[0][x]);
+      const Sums<kForm> values = LikeWeights<kForm>(LoadLanes<kForm>(column + x * args.step));
+      sums[0][x] = Accumulate<kForm>(values, tap, sums[0][x]);
     }
   }
 }

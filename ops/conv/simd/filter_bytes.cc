@@ -64,7 +64,8 @@ struct Group {
 
   HWY_INLINE Ints Add(Ints sum, Bytes values, int v, int64_t tap) const {
     const std::byte* const weights = blocks + v * kBlockBytes + (kScale + 1 + tap) * kVectorBytes;
-    sum = Accumulate<kForm>(hn::BitCast(kI32, values), LoadLanes<kForm>(weights), sum);
+    sum = Accumulate<kForm>(LikeWeights<kForm>(hn::BitCast(kI32, values)),
+                            LoadLanes<kForm>(weights), sum);
     KeepInRegister(sum);
     return sum;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 
 #include "iterate/hwy_targets.h"
@@ -32,8 +33,10 @@ HWY_INLINE void StoreAt(hn::Vec<D> values, D tag, std::byte* to) {
 // Calls `visit(start)` for pieces of `step` that cover [0, length), the last overlapping the one
 // before it. There must be room for one.
 HWY_INLINE void Cover(int64_t length, int64_t step, auto visit) {
-  WEFT_NO_UNROLL for (int64_t start = 0; start + step < length; start += step) visit(start);
-  visit(length - step);
+  WEFT_NO_UNROLL for (int64_t start = 0;; start = std::min(start + step, length - step)) {
+    visit(start);
+    if (start == length - step) return;
+  }
 }
 
 // Covers every run with the widest byte vector that fits it, calling `visit(tag, from, to)` with
@@ -77,15 +80,32 @@ void TakeEven(const Runs& runs) {
   }
 }
 
+// In the widest vectors that fit a run.
+template <class T, int64_t kWidth = kVectorBytes>
+void ReverseElements(const Runs runs) {
+  if constexpr (kWidth > int64_t{sizeof(T)}) {
+    if (runs.length < kWidth) return ReverseElements<T, kWidth / 2>(runs);
+  }
+  const hn::FixedTag<T, kWidth / sizeof(T)> tag;
+  for (int64_t run = 0; run < runs.count; ++run) {
+    const std::byte* const last = runs.from + run * runs.from_pitch + runs.length - kWidth;
+    std::byte* const to = runs.to + run * runs.to_pitch;
+    Cover(runs.length, kWidth, [&](int64_t start) HWY_ATTR {
+      StoreAt(hn::Reverse(tag, LoadAt(tag, last - start)), tag, to + start);
+    });
+  }
+}
+
 // Transposes in squares of kSide elements, kSquares of them at once.
 template <class T, int kSide, int kSquares>
 void TransposeSquares(const Runs runs, int64_t columns) {
   const hn::FixedTag<T, kSide * kSquares> tag;
   const hn::FixedTag<T, kSide> side;
-  const auto square = [&](int64_t row, int64_t column) HWY_ATTR {
+  const auto square = [&](int64_t row, int64_t column) HWY_ATTR WEFT_ALWAYS_INLINE {
     hn::Vec<decltype(tag)> lines[kSide];
-    WEFT_UNROLL for (int i = 0; i < kSide; ++i) {
-      const std::byte* from = runs.from + (row + i) * runs.from_pitch + column * sizeof(T);
+    const std::byte* from = runs.from + row * runs.from_pitch + column * sizeof(T);
+    WEFT_UNROLL for (int i = 0; i < kSide; ++i, from += runs.from_pitch) {
+      KeepInRegister(from);
       if constexpr (kSquares == 1) {
         lines[i] = LoadAt(side, from);
       } else {
@@ -102,20 +122,21 @@ void TransposeSquares(const Runs runs, int64_t columns) {
       }
       WEFT_UNROLL for (int i = 0; i < kSide; ++i) lines[i] = shuffled[i];
     }
-    WEFT_UNROLL for (int i = 0; i < kSide; ++i) {
-      StoreAt(lines[i], tag, runs.to + (column + i) * runs.to_pitch + row * sizeof(T));
+    std::byte* to = runs.to + column * runs.to_pitch + row * sizeof(T);
+    WEFT_UNROLL for (int i = 0; i < kSide; ++i, to += runs.to_pitch) {
+      KeepInRegister(to);
+      StoreAt(lines[i], tag, to);
     }
   };
   // The inner loop goes along the runs whose pitch is longer: those are the ones in main memory.
-  const bool along_input = runs.from_pitch > runs.to_pitch;
-  const int64_t row_steps = (runs.count + kSide * kSquares - 1) / (kSide * kSquares);
-  const int64_t column_steps = (columns + kSide - 1) / kSide;
-  for (int64_t outer = 0; outer < (along_input ? row_steps : column_steps); ++outer) {
-    for (int64_t inner = 0; inner < (along_input ? column_steps : row_steps); ++inner) {
-      square(
-          std::min((along_input ? outer : inner) * kSide * kSquares, runs.count - kSide * kSquares),
-          std::min((along_input ? inner : outer) * kSide, columns - kSide));
-    }
+  if (std::abs(runs.from_pitch) > std::abs(runs.to_pitch)) {
+    Cover(runs.count, kSide * kSquares, [&](int64_t row) HWY_ATTR {
+      Cover(columns, kSide, [&](int64_t column) HWY_ATTR { square(row, column); });
+    });
+  } else {
+    Cover(columns, kSide, [&](int64_t column) HWY_ATTR {
+      Cover(runs.count, kSide * kSquares, [&](int64_t row) HWY_ATTR { square(row, column); });
+    });
   }
 }
 
@@ -147,8 +168,12 @@ void TransposeElements(const Runs runs) {
       if (rows >= 2 * kSide) return TransposeSquares<T, kSide, 2>(runs, columns);
     }
     TransposeSquares<T, kSide, 1>(runs, columns);
+  } else if (std::min(rows, columns) >= kSide / 2) {
+    TransposeSquares<T, kSide / 2, 1>(runs, columns);
   } else if (std::min(rows, columns) >= 4) {
     TransposeSquares<T, 4, 1>(runs, columns);
+  } else if (std::min(rows, columns) >= 2) {
+    TransposeSquares<T, 2, 1>(runs, columns);
   } else {
     TransposeSquares<T, 1, 1>(runs, columns);
   }
@@ -210,6 +235,10 @@ void SubsampleOn(Runs runs) {
   if (halves && runs.length == 4) return TakeEven<uint32_t>(runs);
   if (halves && runs.length == 1) return TakeEven<uint8_t>(runs);
   CopyRunsOn(runs);
+}
+
+void ReverseOn(Runs runs, int64_t element_size) {
+  return element_size == 1 ? ReverseElements<uint8_t>(runs) : ReverseElements<uint32_t>(runs);
 }
 
 void TransposeOn(Runs runs, int64_t element_size) {
@@ -280,6 +309,7 @@ namespace weft::conv {
 
 HWY_EXPORT(CopyRunsOn);
 HWY_EXPORT(SubsampleOn);
+HWY_EXPORT(ReverseOn);
 HWY_EXPORT(TransposeOn);
 HWY_EXPORT(EncodeOn);
 HWY_EXPORT(InterleaveOn);
@@ -287,6 +317,9 @@ HWY_EXPORT(LookUpOn);
 
 void CopyRuns(Runs runs) { HWY_DYNAMIC_DISPATCH(CopyRunsOn)(runs); }
 void Subsample(Runs runs) { HWY_DYNAMIC_DISPATCH(SubsampleOn)(runs); }
+void Reverse(Runs runs, int64_t element_size) {
+  HWY_DYNAMIC_DISPATCH(ReverseOn)(runs, element_size);
+}
 void Transpose(Runs runs, int64_t element_size) {
   HWY_DYNAMIC_DISPATCH(TransposeOn)(runs, element_size);
 }

@@ -15,6 +15,9 @@ void CopyRuns(Runs runs);
 // The same, but faster for being allowed to read what lies between the runs.
 void Subsample(Runs runs);
 
+// Copies with the elements of each run in the opposite order. An element is 1 or 4 bytes.
+void Reverse(Runs runs, int64_t element_size);
+
 // Element i of run r becomes element r of output run i. An element is 1 or 4 bytes.
 void Transpose(Runs runs, int64_t element_size);
 

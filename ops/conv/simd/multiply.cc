@@ -36,10 +36,12 @@ HWY_INLINE void MultiplyLane(const std::byte* const* thirds, int64_t pitch, int6
     const Sums<kForm> value = BroadcastLane<kForm>(thirds[row / 3] + row % 3 * pitch + offset);
     WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
       Sums<kForm>& sum = sums[row * kVectors + v];
-      sum = Accumulate<kForm>(value, columns[v], sum);
+      sum = Accumulate<kForm, /*kBroadcast=*/true>(value, columns[v], sum);
     }
-    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) KeepInRegister(sums[row * kVectors + v]);
+    // x86 has no register to spare, so it keeps to this order. Arm may load ahead within the lane.
+    if (!kIsArm) KeepInRegisters(sums + row * kVectors, kVectors);
   }
+  if (kIsArm) KeepInRegisters(sums, kPixels * kVectors);
 }
 
 // `count` tiles of kPixels, from `pixel` on.
@@ -105,6 +107,23 @@ void MultiplyPixels(const MultiplyArgs& args, const Panel& panel, Fetcher& fetch
   }
 }
 
+// Storing part of a vector is slow. In a dense row the whole can be stored, and the next pixel
+// overwrites what is spare.
+template <Form kForm>
+void MultiplyPartOfAVector(const MultiplyArgs& args, const Panel& panel, Fetcher& fetcher) {
+  const bool dense = args.output_pitch == args.channels * OutputBytes(kForm);
+  const int64_t tiles = dense && args.residual == nullptr ? (args.pixels - kLanes) / 8 : 0;
+  MultiplyArgs rest = args;
+  if (tiles > 0) {
+    rest.streams = false;
+    MultiplyTiles<kForm, 8, 1>(rest, panel, 0, tiles, fetcher);
+    rest.input += 8 * tiles * args.input_pitch;
+    rest.output += 8 * tiles * args.output_pitch;
+    rest.pixels -= 8 * tiles;
+  }
+  MultiplyPixels<kForm, 8, 1, true>(rest, panel, fetcher);
+}
+
 template <Form kForm>
 void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors,
                    Fetcher& fetcher) {
@@ -118,7 +137,7 @@ void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors
     if (small > 0) MultiplyTiles<kForm, kSmall, kPanelVectors>(args, panel, 0, small, fetcher);
     MultiplyTiles<kForm, kFull, kPanelVectors>(args, panel, kSmall * small, full, fetcher);
   } else if (args.channels < kLanes) {
-    MultiplyPixels<kForm, 8, 1, true>(args, panel, fetcher);
+    MultiplyPartOfAVector<kForm>(args, panel, fetcher);
   } else if (vectors == 1) {
     MultiplyPixels<kForm, 8, 1>(args, panel, fetcher);
   } else if constexpr (kManyRegisters) {

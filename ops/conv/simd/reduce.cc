@@ -57,6 +57,23 @@ HWY_INLINE Floats LoadFloats(const Lines& lines, int64_t line, int64_t start, si
   }
 }
 
+template <class T>
+void FoldAs(Lines lines, Repeats repeats, bool continues, std::byte* totals, auto combine) {
+  using Total = std::conditional_t<std::is_same_v<T, float>, float, int32_t>;
+  const hn::ScalableTag<Total> tag;
+  auto* to = reinterpret_cast<Total*>(totals);
+  for (; repeats.count > 0; --repeats.count, lines.data += repeats.pitch, to += lines.length) {
+    ForEachVector(lines.length, [&](int64_t start, auto count) HWY_ATTR {
+      auto total = LoadWide<T>(lines, 0, start, count);
+      if (continues) total = combine(total, hn::LoadU(tag, to + start));
+      WEFT_NO_UNROLL for (int64_t line = 1; line < lines.count; ++line) {
+        total = combine(total, LoadWide<T>(lines, line, start, count));
+      }
+      hn::StoreU(total, tag, to + start);
+    });
+  }
+}
+
 HWY_INLINE Floats Weight(Floats logits, Floats largest, float scale) {
   return hn::CallExp(kF32, hn::Max(hn::Set(kF32, -200), (logits - largest) * hn::Set(kF32, scale)));
 }
@@ -104,17 +121,14 @@ void NormalizeAlong(const Lines& lines, int64_t line, float scale, float* output
 
 }  // namespace
 
-void FoldOn(const Lines lines, bool largest, std::byte* totals) {
+void FoldOn(const Lines lines, Repeats repeats, bool largest, bool continues, std::byte* totals) {
   WithType(lines.type, [&]<class T>(T) HWY_ATTR {
-    ForEachVector(lines.length, [&](int64_t start, auto count) HWY_ATTR {
-      auto total = LoadWide<T>(lines, 0, start, count);
-      WEFT_NO_UNROLL for (int64_t line = 1; line < lines.count; ++line) {
-        const auto values = LoadWide<T>(lines, line, start, count);
-        total = largest ? hn::Max(total, values) : total + values;
-      }
-      const hn::DFromV<decltype(total)> tag;
-      hn::StoreN(total, tag, reinterpret_cast<hn::TFromV<decltype(total)>*>(totals) + start, count);
-    });
+    if (largest) {
+      FoldAs<T>(lines, repeats, continues, totals,
+                [](auto a, auto b) HWY_ATTR { return hn::Max(a, b); });
+    } else {
+      FoldAs<T>(lines, repeats, continues, totals, [](auto a, auto b) HWY_ATTR { return a + b; });
+    }
   });
 }
 
@@ -163,8 +177,8 @@ HWY_EXPORT(FoldOn);
 HWY_EXPORT(DivideOn);
 HWY_EXPORT(NormalizeOn);
 
-void Fold(const Lines& lines, bool largest, std::byte* totals) {
-  HWY_DYNAMIC_DISPATCH(FoldOn)(lines, largest, totals);
+void Fold(const Lines& lines, Repeats repeats, bool largest, bool continues, std::byte* totals) {
+  HWY_DYNAMIC_DISPATCH(FoldOn)(lines, repeats, largest, continues, totals);
 }
 void Divide(const std::byte* totals, int64_t length, int64_t divisor, Value type,
             std::byte* output) {

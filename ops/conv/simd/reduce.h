@@ -20,8 +20,17 @@ struct Lines {
   Value type;
 };
 
-// Writes the sum or the largest of the lines' values at each place, as floats or as kSum.
-void Fold(const Lines& lines, bool largest, std::byte* totals);
+// Repeats a fold along an axis, with its totals one after another.
+struct Repeats {
+  int64_t count = 1;
+  int64_t pitch = 0;
+};
+
+// Writes the sum or the largest of the lines' values at each place, as floats or as kSum. If it
+// `continues`, the totals that are there already count too. Up to kFoldSlack after them are
+// overwritten.
+inline constexpr int64_t kFoldSlack = 16;
+void Fold(const Lines& lines, Repeats repeats, bool largest, bool continues, std::byte* totals);
 
 // Divides what Fold gave, and stores it as `type`. Bytes round to nearest, with ties to even.
 void Divide(const std::byte* totals, int64_t length, int64_t divisor, Value type,
