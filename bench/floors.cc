@@ -9,6 +9,7 @@ module;
 #include <cstring>
 #include <functional>
 #include <map>
+#include <type_traits>
 
 #include "hwy/nanobenchmark.h"
 #include "tensor/status_macros.h"

@@ -2,6 +2,7 @@
 // fixed amount of it, and returns the number of operations.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "hwy/highway.h"
 
@@ -35,21 +36,23 @@ inline int64_t MultiplyAddInt8() {
   const hn::ScalableTag<int32_t> d;
   const hn::Repartition<int8_t, decltype(d)> s8;
   const auto weights = hn::Iota(s8, hwy::Unpredictable1());
-  return RunChains(d, 8, [&](auto chain) HWY_ATTR {
-#if HWY_ARCH_X86
-    const auto inputs = hn::BitCast(hn::RebindToUnsigned<decltype(s8)>(), chain);
-#else
-    const auto inputs = hn::BitCast(s8, chain);
-#endif
 #if HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3
-    // Without VNNI the fastest sequence is one whose pairs saturate.
-    const hn::Repartition<int16_t, decltype(d)> s16;
-    const auto pairs = hn::SatWidenMulPairwiseAdd(s16, inputs, weights);
-    return hn::Add(chain, hn::WidenMulPairwiseAdd(d, pairs, hn::BitCast(s16, weights)));
-#else
-    return hn::SumOfMulQuadAccumulate(d, inputs, weights, chain);
-#endif
+  // Without VNNI the fastest sequence adds two vectors of 16-bit sums before it widens them.
+  const hn::Repartition<int16_t, decltype(d)> s16;
+  const hn::RebindToUnsigned<decltype(s8)> u8;
+  const auto more_weights = hn::Add(weights, weights);
+  return RunChains(d, 16, [&](auto chain) HWY_ATTR {
+    const auto sums =
+        hn::Add(hn::SatWidenMulPairwiseAdd(s16, hn::BitCast(u8, chain), weights),
+                hn::SatWidenMulPairwiseAdd(s16, hn::BitCast(u8, chain), more_weights));
+    return hn::Add(chain, hn::WidenMulPairwiseAdd(d, sums, hn::BitCast(s16, weights)));
   });
+#else
+  const hn::Repartition<std::conditional_t<HWY_ARCH_X86, uint8_t, int8_t>, decltype(d)> bytes;
+  return RunChains(d, 8, [&](auto chain) HWY_ATTR {
+    return hn::SumOfMulQuadAccumulate(d, hn::BitCast(bytes, chain), weights, chain);
+  });
+#endif
 }
 
 }  // namespace weft::bench::HWY_NAMESPACE

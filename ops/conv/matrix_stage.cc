@@ -62,7 +62,7 @@ class Schedule {
 absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, const Course& course,
                                               Signs signs) {
   const Machine machine = ActiveMachine();
-  MatrixStage packed(Packing(stage, machine, signs));
+  MatrixStage packed(machine, Packing(stage, machine, signs));
   const Form form = packed.packing_.form();
   packed.input_channels_ = stage.input_channels;
   packed.channels_ = stage.output_channels;
@@ -76,36 +76,56 @@ absl::StatusOr<MatrixStage> MatrixStage::Pack(const ConvolutionStage& stage, con
   packed.segment_values_ =
       stage.kernel.x * stage.kernel.y * stage.input_channels / packed.segments_;
   WEFT_RETURN_IF_ERROR(packed.uses_strassen() ? packed.PackForStrassen(stage)
-                                              : packed.PackPanels(stage, machine));
+                                              : packed.PackPanels(stage));
   return packed;
 }
 
-absl::Status MatrixStage::PackPanels(const ConvolutionStage& stage, const Machine& machine) {
+absl::Status MatrixStage::PackPanels(const ConvolutionStage& stage) {
   kernel_ = ChooseMultiply(packing_.form());
-  panel_channels_ = machine.panel_vectors * machine.lanes;
-  const int64_t vectors = CeilDivide(channels_, machine.lanes);
-  const int64_t per_lane = ValuesPerLane(packing_.form());
-  const int64_t lanes = std::min(machine.lanes, channels_);
+  panel_channels_ = machine_.panel_vectors * machine_.lanes;
+  const int64_t vectors = CeilDivide(channels_, machine_.lanes);
   WEFT_RETURN_IF_ERROR(packing_.Allocate(vectors, VectorBytes()));
   for (int64_t vector = 0, panel = 0; vector < vectors; ++vector) {
-    if (vector == panel + PanelWidth(machine, channels_, panel)) panel = vector;
-    const int64_t row_bytes = PanelWidth(machine, channels_, panel) * packing_.vector_bytes();
+    if (vector == panel + PanelWidth(machine_, channels_, panel)) panel = vector;
+    const int64_t row_bytes = PanelWidth(machine_, channels_, panel) * packing_.vector_bytes();
     const int64_t start = panel * VectorBytes() + (vector - panel) * packing_.vector_bytes();
-    const int64_t first = FirstChannel(machine.lanes, channels_, vector);
-    for (int64_t lane = 0; lane < lanes; ++lane) {
+    const int64_t first = FirstChannel(machine_.lanes, channels_, vector);
+    for (int64_t lane = 0; lane < std::min(machine_.lanes, channels_); ++lane) {
       packing_.SetHeader(stage, first + lane, vector, start + lane * kLaneBytes, row_bytes);
-    }
-    for (int64_t input = 0; input < depth(); ++input) {
-      const int64_t place =
-          input / segment_values_ * SegmentLanes() * per_lane + input % segment_values_;
-      const int64_t row = start + (kHeaderVectors + place / per_lane) * row_bytes;
-      for (int64_t lane = 0; lane < lanes; ++lane) {
-        packing_.SetWeight(stage, input * channels_ + first + lane, row + lane * kLaneBytes,
-                           place % per_lane);
-      }
+      PackChannel(stage, first + lane, start + lane * kLaneBytes, row_bytes);
     }
   }
   return absl::OkStatus();
+}
+
+// Writes a channel's weights down the lane at `start`.
+void MatrixStage::PackChannel(const ConvolutionStage& stage, int64_t channel, int64_t start,
+                              int64_t row_bytes) {
+  const int64_t per_lane = ValuesPerLane(packing_.form());
+  for (int64_t segment = 0; segment < segments_; ++segment) {
+    const int64_t first_row = start + (kHeaderVectors + segment * Rows(SegmentLanes())) * row_bytes;
+    const auto index = [&](int64_t value) {
+      return (segment * segment_values_ + value) * channels_ + channel;
+    };
+    for (int64_t value = 0; value < segment_values_; ++value) {
+      packing_.SetWeight(stage, index(value), first_row + Rows(value / per_lane) * row_bytes,
+                         value % per_lane);
+    }
+    if (!AddsBeforeWidening(machine_, packing_.form())) continue;
+    for (int64_t lane = 0; lane < SegmentLanes() / kLanesPerRound * kLanesPerRound; lane += 2) {
+      const int64_t row = Rows(lane) + kLanesPerRound - lane % kLanesPerRound / 2;
+      for (int half = 0; half < 2; ++half) {
+        int32_t sum = 0;
+        for (const int64_t place : {0, 1, 4, 5}) {
+          const int64_t value = lane * per_lane + 2 * half + place;
+          if (value < segment_values_) sum += stage.integer.weights[index(value)];
+        }
+        const int32_t middle = 255 * sum / 2;
+        packing_.SetHalfOfPair(-middle, first_row + row * row_bytes, half);
+        packing_.AddToLane(middle, start + kBias * row_bytes);
+      }
+    }
+  }
 }
 
 absl::Status MatrixStage::PackForStrassen(const ConvolutionStage& stage) {

@@ -54,19 +54,23 @@ class MatrixStage {
              std::byte* scratch) const;
 
  private:
-  inline explicit MatrixStage(Packing packing) : packing_(std::move(packing)) {}
+  inline MatrixStage(const Machine& machine, Packing packing)
+      : machine_(machine), packing_(std::move(packing)) {}
 
   inline int64_t ValueBytes() const { return kLaneBytes / ValuesPerLane(packing_.form()); }
   inline int64_t SegmentLanes() const {
     return CeilDivide(segment_values_, ValuesPerLane(packing_.form()));
   }
+  inline int64_t Rows(int64_t lanes) const { return WeightRows(machine_, packing_.form(), lanes); }
   inline bool uses_strassen() const { return strassen_.multiply != nullptr; }
   inline int64_t VectorBytes() const {
     return uses_strassen()
                ? strassen::PanelBytes(packing_.lanes(), depth()) / strassen::kPanelVectors
-               : (kHeaderVectors + segments_ * SegmentLanes()) * packing_.vector_bytes();
+               : (kHeaderVectors + segments_ * Rows(SegmentLanes())) * packing_.vector_bytes();
   }
-  absl::Status PackPanels(const ConvolutionStage& stage, const Machine& machine);
+  absl::Status PackPanels(const ConvolutionStage& stage);
+  void PackChannel(const ConvolutionStage& stage, int64_t channel, int64_t start,
+                   int64_t row_bytes);
   absl::Status PackForStrassen(const ConvolutionStage& stage);
   void PackProducts(const ConvolutionStage& stage, int64_t channel, int64_t start);
 
@@ -77,6 +81,7 @@ class MatrixStage {
   MultiplyArgs ArgsFor(const Map& output, int64_t first_channel) const;
   void EncodePadded(const Neighbourhood& input, const Map& padded) const;
 
+  Machine machine_;
   Packing packing_;
   MultiplyKernel kernel_ = nullptr;
   strassen::Kernels strassen_{};  // Null unless the stage is packed for them.

@@ -33,6 +33,7 @@ constexpr hn::ScalableTag<int16_t> kI16;
 constexpr hn::ScalableTag<int8_t> kI8;
 using Floats = hn::Vec<decltype(kF32)>;
 using Ints = hn::Vec<decltype(kI32)>;
+using Shorts = hn::Vec<decltype(kI16)>;
 using Bytes = hn::Vec<decltype(kI8)>;
 
 // An 8-bit input as the kernels multiply it.
@@ -80,6 +81,16 @@ HWY_INLINE void StoreChannels(D tag, const hn::Vec<D> (&v)[4], int64_t channels,
   if (channels == 2) hn::StoreInterleaved2(v[0], v[1], tag, to);
   if (channels == 3) hn::StoreInterleaved3(v[0], v[1], v[2], tag, to);
   if (channels == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], tag, to);
+}
+
+// The two steps in which x86 multiplies quads without dot products. The first needs small weights.
+HWY_INLINE Shorts MultiplyIntoHalves(Ints inputs, Ints weights) {
+  return hn::SatWidenMulPairwiseAdd(kI16, hn::BitCast(hn::ScalableTag<uint8_t>(), inputs),
+                                    hn::BitCast(kI8, weights));
+}
+
+HWY_INLINE Ints AddHalves(Shorts halves) {
+  return hn::WidenMulPairwiseAdd(kI32, halves, hn::Set(kI16, 1));
 }
 
 #if HWY_ARCH_ARM_A64
@@ -137,12 +148,9 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
     return sums +
            hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, inputs), hn::BitCast(kI16, weights));
   } else {
-    const auto bytes = hn::BitCast(hn::ScalableTag<InputByte>(), inputs);
-    if constexpr (kHasDotProducts) {
-      return hn::SumOfMulQuadAccumulate(kI32, bytes, hn::BitCast(kI8, weights), sums);
-    }
-    const auto pairs = hn::SatWidenMulPairwiseAdd(kI16, bytes, hn::BitCast(kI8, weights));
-    return sums + hn::WidenMulPairwiseAdd(kI32, pairs, hn::Set(kI16, 1));
+    if constexpr (!kHasDotProducts) return sums + AddHalves(MultiplyIntoHalves(inputs, weights));
+    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(hn::ScalableTag<InputByte>(), inputs),
+                                      hn::BitCast(kI8, weights), sums);
   }
 }
 
@@ -268,17 +276,29 @@ HWY_INLINE void WidenBlocks(V a, V b, V (&pairs)[4]) {
   }
 }
 
-// The outputs for four vectors of rescaled sums.
-HWY_INLINE Bytes NarrowBlocks(const Epilogue& epilogue, Ints a, Ints b, Ints c, Ints d) {
-  auto first = hn::ReorderDemote2To(kI16, a, b);
-  auto second = hn::ReorderDemote2To(kI16, c, d);
+// The outputs for each four vectors of rescaled sums.
+template <int kCount>
+HWY_INLINE void NarrowBlocks(const Epilogue& epilogue, const Ints (&sums)[kCount],
+                             Bytes (&bytes)[(kCount + 3) / 4]) {
+  const auto at = [&](int i) HWY_ATTR { return sums[i < kCount ? i : i / 4 * 4]; };
+  Shorts shorts[(kCount + 3) / 4][2];
+  WEFT_UNROLL for (int i = 0; i < (kCount + 3) / 4 * 4; i += 2) {
+    shorts[i / 4][i / 2 % 2] = hn::ReorderDemote2To(kI16, at(i), at(i + 1));
+  }
   // A quantised ReLU or ReLU6 is usually no more than the saturation that follows.
   if (HWY_UNLIKELY(epilogue.clamps)) {
-    first = hn::Clamp(first, hn::Set(kI16, epilogue.low), hn::Set(kI16, epilogue.high));
-    second = hn::Clamp(second, hn::Set(kI16, epilogue.low), hn::Set(kI16, epilogue.high));
+    WEFT_UNROLL for (auto& pair : shorts) {
+      WEFT_UNROLL for (Shorts& values : pair) {
+        values = hn::Clamp(values, hn::Set(kI16, epilogue.low), hn::Set(kI16, epilogue.high));
+      }
+    }
   }
-  if (epilogue.is_signed) return hn::ReorderDemote2To(kI8, first, second);
-  return hn::BitCast(kI8, hn::ReorderDemote2To(hn::ScalableTag<uint8_t>(), first, second));
+  const auto saturate = [&](auto tag) HWY_ATTR WEFT_ALWAYS_INLINE {
+    WEFT_UNROLL for (int i = 0; 4 * i < kCount; ++i) {
+      bytes[i] = hn::BitCast(kI8, hn::ReorderDemote2To(tag, shorts[i][0], shorts[i][1]));
+    }
+  };
+  epilogue.is_signed ? saturate(kI8) : saturate(hn::ScalableTag<uint8_t>());
 }
 
 template <int kCount>
@@ -357,11 +377,8 @@ HWY_INLINE void Finish(Sums<kForm> (&sums)[kCount], const Epilogue& epilogue,
   } else {
     Rescale<kVectors>(sums, scales, scales_pitch, needs_integers, epilogue.zero);
     Bytes bytes[(kCount + 3) / 4];
-    WEFT_UNROLL for (int i = 0; i < kCount; i += 4) {
-      const auto at = [i](int offset) { return i + offset < kCount ? i + offset : i; };
-      bytes[i / 4] =
-          TransposeLanes<4>(NarrowBlocks(epilogue, sums[i], sums[at(1)], sums[at(2)], sums[at(3)]));
-    }
+    NarrowBlocks(epilogue, sums, bytes);
+    WEFT_UNROLL for (Bytes& vector : bytes) vector = TransposeLanes<4>(vector);
     if (!kPartial && kVectors < 4 && kCount % 4 == 0 && to.pitch == kVectors * kLanes &&
         to.pixels >= kCount / kVectors) {
       WEFT_UNROLL for (int i = 0; i < kCount / 4; ++i) {

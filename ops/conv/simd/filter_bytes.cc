@@ -72,8 +72,9 @@ struct Group {
 
   HWY_INLINE void Store(Ints (&sums)[4], const Epilogue& epilogue, std::byte* output) const {
     Rescale<4>(sums, blocks + kScale * kVectorBytes, kBlockBytes, needs_integers, epilogue.zero);
-    hn::StoreU(NarrowBlocks(epilogue, sums[0], sums[1], sums[2], sums[3]), kI8,
-               reinterpret_cast<int8_t*>(output));
+    Bytes bytes[1];
+    NarrowBlocks(epilogue, sums, bytes);
+    hn::StoreU(bytes[0], kI8, reinterpret_cast<int8_t*>(output));
   }
 
   const std::byte* blocks;

@@ -21,8 +21,12 @@ namespace {
 constexpr int kPanelVectors = kManyRegisters ? 4 : 2;
 
 constexpr Machine kMachine{kLanes, kPanelVectors, kHasQuads, kHasDotProducts};
-constexpr int64_t kLanesPerRound = 4;
-constexpr int kFetchesPerRound = 2;
+template <Form kForm>
+constexpr int kFetchesPerRound = kForm == Form::kFloat ? 2 : 1;
+
+// As many as leave a whole panel's tile the registers that it needs.
+template <Form kForm>
+constexpr int kTilePixels = AddsBeforeWidening(kMachine, kForm) ? 4 : 6;
 
 // One lane of depth, for a whole tile. Its pixels are reached from every third one, which takes
 // few registers and no arithmetic.
@@ -42,6 +46,42 @@ HWY_INLINE void MultiplyLane(const std::byte* const* thirds, int64_t pitch, int6
     if (!kIsArm) KeepInRegisters(sums + row * kVectors, kVectors);
   }
   if (kIsArm) KeepInRegisters(sums, kPixels * kVectors);
+}
+
+// Two lanes of a round of quads. See AddsBeforeWidening.
+template <int kPixels, int kVectors>
+HWY_INLINE void MultiplyTwoLanes(const std::byte* const* thirds, int64_t pitch, int lane,
+                                 const std::byte*& weights, Ints (&sums)[kPixels * kVectors]) {
+  constexpr Form kForm = Form::kQuads;
+  constexpr int kCount = 2 * kVectors;
+  const auto load = [&](int index)
+                        HWY_ATTR { return LoadLanes<kForm>(weights + index * kVectorBytes); };
+  Ints columns[kCount];
+  WEFT_UNROLL for (int i = 0; i < kCount; ++i) columns[i] = load(lane * kVectors + i);
+  WEFT_UNROLL for (int row = 0; row < kPixels; ++row) {
+    // The offsets and the last weights are read in place, for want of registers.
+    KeepInRegister(weights);
+    if (kVectors > 1) columns[kCount - 1] = load(lane * kVectors + kCount - 1);
+    const std::byte* const input = thirds[row / 3] + row % 3 * pitch + lane * kLaneBytes;
+    Shorts halves[kCount];
+    WEFT_UNROLL for (int i = 0; i < kCount; ++i) {
+      halves[i] =
+          MultiplyIntoHalves(BroadcastLane<kForm>(input + i / kVectors * kLaneBytes), columns[i]);
+    }
+    // Each step is taken for every vector before the next, so that fewer instructions wait.
+    KeepInRegisters(halves, kCount);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
+      const Ints offsets = load((kLanesPerRound + lane / 2) * kVectors + v);
+      KeepInRegister(halves[v] += hn::BitCast(kI16, offsets));
+    }
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v)
+        KeepInRegister(halves[v] += halves[kVectors + v]);
+    Ints products[kVectors];
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v)
+        KeepInRegister(products[v] = AddHalves(halves[v]));
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v)
+        KeepInRegister(sums[row * kVectors + v] += products[v]);
+  }
 }
 
 // `count` tiles of kPixels, from `pixel` on.
@@ -70,20 +110,29 @@ HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_pa
     const auto skip = [&](int64_t bytes) HWY_ATTR WEFT_ALWAYS_INLINE {
       WEFT_UNROLL for (const std::byte*& third : thirds) KeepInRegister(third += bytes);
     };
-    const auto advance = [&](int lanes) HWY_ATTR WEFT_ALWAYS_INLINE {
-      WEFT_UNROLL for (int i = 0; i < lanes; ++i) {
-        MultiplyLane<kForm, kPixels, kVectors>(thirds, args.input_pitch, i * kLaneBytes,
-                                               weights + i * kRowBytes, sums);
-      }
-      weights += lanes * kRowBytes;
-      skip(lanes * kLaneBytes);
+    const auto multiply_lane = [&](int lane) HWY_ATTR WEFT_ALWAYS_INLINE {
+      MultiplyLane<kForm, kPixels, kVectors>(thirds, args.input_pitch, lane * kLaneBytes,
+                                             weights + lane * kRowBytes, sums);
     };
     WEFT_NO_UNROLL for (const int64_t* gap = args.gaps.data();; skip(*gap++)) {
       WEFT_NO_UNROLL for (int64_t round = rounds; round > 0; --round) {
-        WEFT_UNROLL for (int i = 0; i < kFetchesPerRound; ++i) fetcher.Fetch();
-        advance(kLanesPerRound);
+        WEFT_UNROLL for (int i = 0; i < kFetchesPerRound<kForm>; ++i) fetcher.Fetch();
+        WEFT_UNROLL for (int lane = 0; lane < kLanesPerRound; lane += 2) {
+          if constexpr (AddsBeforeWidening(kMachine, kForm)) {
+            MultiplyTwoLanes<kPixels, kVectors>(thirds, args.input_pitch, lane, weights, sums);
+          } else {
+            multiply_lane(lane);
+            multiply_lane(lane + 1);
+          }
+        }
+        weights += WeightRows(kMachine, kForm, kLanesPerRound) * kRowBytes;
+        skip(kLanesPerRound * kLaneBytes);
       }
-      WEFT_NO_UNROLL for (int64_t lane = odd_lanes; lane > 0; --lane) advance(1);
+      WEFT_NO_UNROLL for (int64_t lane = odd_lanes; lane > 0; --lane) {
+        multiply_lane(0);
+        weights += kRowBytes;
+        skip(kLaneBytes);
+      }
       if (HWY_LIKELY(gap == args.gaps.data() + args.gaps.size())) break;
     }
 
@@ -128,8 +177,8 @@ template <Form kForm>
 void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors,
                    Fetcher& fetcher) {
   if (vectors == kPanelVectors) {
-    // Quads may need a register for a constant. Smaller tiles make up any count of pixels.
-    constexpr int kFull = kForm == Form::kQuads && !kManyRegisters ? 5 : 6;
+    // Smaller tiles make up any count of pixels.
+    constexpr int kFull = kTilePixels<kForm>;
     constexpr int kSmall = kFull - 1;
     const int64_t small = kSmall * args.pixels % kFull;
     const int64_t full = (args.pixels - kSmall * small) / kFull;
@@ -183,10 +232,12 @@ void Multiply(const MultiplyArgs& args, Lookahead lookahead) {
   if (kForm == Form::kFloat && MultiplyFewChannels(args)) return;
   const int64_t vectors = (args.channels + kLanes - 1) / kLanes;
   const int64_t segments = std::ssize(args.gaps) + 1;
-  const int64_t vector_bytes = (kHeaderVectors + segments * args.segment_lanes) * kVectorBytes;
-  const int64_t tiles = args.pixels / (vectors > 1 ? 6 : 8);
-  FetchPlan plan(args.weights, vectors * vector_bytes, kPanelVectors * vector_bytes, lookahead,
-                 tiles * segments * (args.segment_lanes / kLanesPerRound) * kFetchesPerRound);
+  const int64_t vector_bytes =
+      (kHeaderVectors + segments * WeightRows(kMachine, kForm, args.segment_lanes)) * kVectorBytes;
+  const int64_t tiles = args.pixels / (vectors > 1 ? kTilePixels<kForm> : 8);
+  FetchPlan plan(
+      args.weights, vectors * vector_bytes, kPanelVectors * vector_bytes, lookahead,
+      tiles * segments * (args.segment_lanes / kLanesPerRound) * kFetchesPerRound<kForm>);
   for (int64_t first = 0, end = 0; first < vectors; first = end) {
     end = first + PanelWidth(kMachine, args.channels, first);
     const Panel panel{

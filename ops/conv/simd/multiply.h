@@ -18,7 +18,23 @@ constexpr int64_t PanelWidth(const Machine& machine, int64_t channels, int64_t v
   return std::clamp<int64_t>(channels / machine.lanes - vector, 1, machine.panel_vectors);
 }
 
-// The weights come in panels. Each has the Header rows, and then a row for each lane of the input.
+// The kernel takes the lanes of the input in rounds of this many, and then any left over.
+inline constexpr int64_t kLanesPerRound = 4;
+
+// AVX2 multiplies quads into 16-bit halves of lanes, and widening those takes another
+// multiplication. So it first adds the products of two lanes. With small weights such a sum spans
+// under 2^16, and an offset that depends only on the weights centres it on zero.
+constexpr bool AddsBeforeWidening(const Machine& machine, Form form) {
+  return form == Form::kQuads && machine.lanes == 8;
+}
+
+// The rows of weights for the first `lanes` of a segment. Rows of offsets follow each whole round.
+constexpr int64_t WeightRows(const Machine& machine, Form form, int64_t lanes) {
+  return lanes +
+         (AddsBeforeWidening(machine, form) ? lanes / kLanesPerRound * kLanesPerRound / 2 : 0);
+}
+
+// The weights come in panels. Each has the Header rows, and then WeightRows for each segment.
 struct MultiplyArgs {
   const std::byte* input;
   int64_t input_pitch;

@@ -20,11 +20,9 @@ namespace {
 using strassen::kPanelVectors;
 using strassen::kProductCount;
 using strassen::kProducts;
-using Shorts = hn::Vec<decltype(kI16)>;
 
 constexpr int kHalfVectors = kPanelVectors / 2;
 constexpr int kTilePairs = 4;  // Of pixels.
-constexpr int kLanesPerRound = 4;
 
 template <class V>
 HWY_INLINE V AddTimes(V sum, int sign, V term) {
@@ -133,8 +131,11 @@ HWY_INLINE void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, Fetc
   constexpr int64_t kRowBytes = kPanelVectors * kVectorBytes;
   constexpr decltype(&MultiplyTile<1>) kTiles[] = {MultiplyTile<1>, MultiplyTile<2>,
                                                    MultiplyTile<3>, MultiplyTile<4>};
-  for (int64_t first = 0; first < args.pixels; first += 2 * kTilePairs) {
-    const int64_t pixels = std::min<int64_t>(args.pixels - first, 2 * kTilePairs);
+  for (int64_t first = 0, pixels = 0; first < args.pixels; first += pixels) {
+    // A tile of one pair is slow, so the one before it gives it another.
+    const int64_t pairs_left = (args.pixels - first + 1) / 2;
+    pixels =
+        std::min<int64_t>(args.pixels - first, 2 * (kTilePairs - (pairs_left == kTilePairs + 1)));
     Ints products[kProductCount][kTilePairs][kHalfVectors];
     kTiles[(pixels - 1) / 2](
         args.input + first / 2 * args.input_pitch, args.input_pitch, args.segment_lanes,
