@@ -104,8 +104,9 @@ class ThreadPool final : public Executor {
     }
   }
 
-  // Runs this thread's share, then whatever is left of the others'.
-  void Drain(int thread) {
+  // Runs this thread's share, then whatever is left of the others'. A task that threw would leave
+  // the other threads at work on a job that no longer exists.
+  void Drain(int thread) noexcept {
     for (int offset = 0; offset < concurrency(); ++offset) {
       Share& share = shares_[(thread + offset) % concurrency()];
       while (share.next.load(std::memory_order_relaxed) < share.end) {

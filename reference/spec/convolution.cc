@@ -11,6 +11,8 @@ module;
 
 module weft.reference.spec.convolution;
 
+import weft.tensor.out_of_memory;
+
 namespace weft {
 namespace {
 
@@ -170,7 +172,9 @@ absl::StatusOr<ConvolutionSpec> DescribeChain(std::initializer_list<LayerFields>
       residual =
           layer.residual == Residual::kInput ? &first.quantized->input : &layer.quantized->residual;
     }
-    WEFT_ASSIGN_OR_RETURN(ConvolutionStage stage, DescribeStage(layer, residual));
+    WEFT_ASSIGN_OR_RETURN(ConvolutionStage stage, UnlessOutOfMemory("the weights", [&] {
+                            return DescribeStage(layer, residual);
+                          }));
     if (&layer != &first) {
       WEFT_RETURN_IF_ERROR(
           ValidateJoint(*(&layer - 1), signature.output_channels, layer, stage.input_channels));

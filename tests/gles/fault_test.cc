@@ -37,6 +37,43 @@ TEST(FaultTest, ADriverWithoutExtensionsGetsAPbuffer) {
   EXPECT_OK(RoundTrip(Context::Create({.driver = &spy.driver}).value()));
 }
 
+TEST(FaultTest, ADriverThatGivesOnlyTheVersionAskedForServes) {
+  Driver driver;
+  driver.eglCreateContext = [](EGLDisplay display, EGLConfig config, EGLContext shared,
+                               const EGLint* attributes) {
+    for (const EGLint* at = attributes; *at != EGL_NONE; at += 2) {
+      if (at[0] == EGL_CONTEXT_MINOR_VERSION && at[1] == 1) {
+        return eglCreateContext(display, config, shared, attributes);
+      }
+    }
+    ADD_FAILURE() << "this asks for OpenGL ES 3.0";
+    return EGL_NO_CONTEXT;
+  };
+  EXPECT_OK(RoundTrip(Context::Create({.driver = &driver}).value()));
+}
+
+TEST(FaultTest, EveryLimitOnStorageBlocksCounts) {
+  Driver driver;
+  driver.glGetIntegerv = [](GLenum name, GLint* value) {
+    glGetIntegerv(name, value);
+    if (name == GL_MAX_COMBINED_SHADER_OUTPUT_RESOURCES) *value = 4;
+  };
+  EXPECT_EQ(Context::Create({.driver = &driver}).value().limits().storage_blocks, 4);
+}
+
+TEST(FaultTest, AFailedEglCallIsNamedAndLeaksNothing) {
+  for (const char* call : {"eglInitialize", "eglCreatePbufferSurface", "eglChooseConfig"}) {
+    Spy spy;
+    spy.driver.eglQueryString = [](EGLDisplay display, EGLint name) {
+      return display == EGL_NO_DISPLAY ? eglQueryString(display, name) : "";
+    };
+    spy.Fail(call, GL_NO_ERROR);
+    EXPECT_ERROR(Context::Create({.device = 0, .driver = &spy.driver}),
+                 call == std::string("eglChooseConfig") ? "no configuration" : call);
+    EXPECT_EQ(spy.objects(), 0);
+  }
+}
+
 class TransferFaultTest : public ::testing::TestWithParam<ContextOptions> {
  protected:
   Context Open() {
@@ -102,6 +139,48 @@ TEST_P(TransferFaultTest, AWriteThatFailsInADestructorSpoilsTheTensor) {
   EXPECT_THAT(Values(a).value(), ElementsAre(4, 5, 6));
 }
 
+TEST_P(TransferFaultTest, ADestructorDoesNotHideAFailureEarlierInItsBatch) {
+  const Context context = Open();
+  Ints a = OneTwoThree(context).value();
+  const Ints other = OneTwoThree(context).value();
+  const absl::Status batch = context.Batch([&] {
+    const auto mapping = other.MapRead();
+    spy.Fail("glDispatchCompute", GL_OUT_OF_MEMORY);
+    return AddOne(a, a);
+  });
+  EXPECT_ERROR(batch, "RESOURCE_EXHAUSTED");
+  EXPECT_THAT(Values(other).value(), ElementsAre(1, 2, 3));
+}
+
+TEST(FaultTest, TheDiskCacheDoesNotHideAFailureEarlierInItsBatch) {
+  Spy spy;
+  const ContextOptions options{.program_cache = testing::TempDir() + "hiding",
+                               .driver = &spy.driver};
+  const std::string second = std::string(kAdd) + "\n";
+  ASSERT_OK(Program::Compile(Context::Create(options).value(), second));
+  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create(options));
+  ASSERT_OK_AND_ASSIGN(Ints a, OneTwoThree(context));
+  const absl::Status batch = context.Batch([&] {
+    spy.Fail("glDispatchCompute", GL_OUT_OF_MEMORY);
+    WEFT_RETURN_IF_ERROR(AddOne(a, a));
+    return Program::Compile(context, second).status();
+  });
+  EXPECT_ERROR(batch, "RESOURCE_EXHAUSTED");
+}
+
+TEST_P(TransferFaultTest, AFailedUnmapOfAReadIsReported) {
+  const Context context = Open();
+  const Ints a = OneTwoThree(context).value();
+  spy.Fail("glUnmapBuffer", GL_NO_ERROR);
+  const auto values = Values(a);
+  if (spy.failed()) {
+    EXPECT_ERROR(values, "lost a mapped buffer's bytes");
+  } else {
+    EXPECT_TRUE(context.HasExtension("GL_EXT_buffer_storage")) << "only such staging stays mapped";
+    spy.Fail("", GL_NO_ERROR);
+  }
+}
+
 TEST_P(TransferFaultTest, ATimeOutGivesNoDataAndCanBeRetried) {
   static bool stuck = false;
   spy.driver.glClientWaitSync = [](GLsync sync, GLbitfield flags, GLuint64 time) -> GLenum {
@@ -118,6 +197,30 @@ TEST_P(TransferFaultTest, ATimeOutGivesNoDataAndCanBeRetried) {
   stuck = false;
   EXPECT_EQ(pending.Wait(10).value()(2), 3);
   EXPECT_THAT(Values(a).value(), ElementsAre(1, 2, 3));
+}
+
+TEST(FaultTest, StagingIsNotReusedWhileTheGpuMayStillReadIt) {
+  Driver driver;
+  driver.glClientWaitSync = [](GLsync, GLbitfield, GLuint64) -> GLenum {
+    return GL_TIMEOUT_EXPIRED;
+  };
+  ASSERT_OK_AND_ASSIGN(const Context context,
+                       Context::Create({.transfers = Transfers::kStaged, .driver = &driver}));
+  ASSERT_OK_AND_ASSIGN(Ints a, Ints::Create(context, {3}));
+  for (int upload = 1; upload <= 16; ++upload) {
+    ASSERT_OK(a.MapWrite());
+    ASSERT_EQ(context.statistics().buffer_allocations, 1 + upload);
+  }
+  EXPECT_ERROR(a.MapWrite(), "DEADLINE_EXCEEDED");
+}
+
+TEST(FaultTest, ADriverMayGiveADeletedBuffersNameToTheNext) {
+  Driver driver;
+  driver.glGenBuffers = [](GLsizei, GLuint* name) {
+    for (*name = 1; glIsBuffer(*name);) ++*name;
+  };
+  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.driver = &driver}));
+  for (int round = 0; round < 3; ++round) EXPECT_OK(RoundTrip(context));
 }
 
 TEST(FaultTest, ALostContextStaysLost) {

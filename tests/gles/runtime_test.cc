@@ -1,10 +1,12 @@
 // Contexts, programs and dispatches: barriers, limits, threads and other people's contexts.
 
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "gles/entry_points.h"
@@ -52,6 +54,17 @@ TEST(ContextTest, NamesItsRendererAndCompilesASourceOnce) {
   EXPECT_OK(RoundTrip(context));
   EXPECT_EQ(context.statistics().compiles, 1);
   EXPECT_ERROR(Context::Create({.device = 99}), "options.device is 99");
+}
+
+TEST(ContextTest, NeedsNoDisplayServer) {
+  unsetenv("DISPLAY");
+  unsetenv("WAYLAND_DISPLAY");
+  Driver driver;
+  driver.eglCreatePbufferSurface = [](EGLDisplay, EGLConfig, const EGLint*) {
+    return EGL_NO_SURFACE;
+  };
+  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.driver = &driver}));
+  EXPECT_OK(RoundTrip(context));
 }
 
 TEST(ContextTest, TwoContextsTakeTurnsAndKeepTheirTensorsApart) {
@@ -188,6 +201,41 @@ TEST(BarrierTest, OnlyTrueDependenciesGetOne) {
   EXPECT_EQ(trace(AddOne(a, c)), "storage dispatch") << "a write after the application's read";
 }
 
+TEST(BarrierTest, TwoSwapsGiveBackWhatThereWas) {
+  Spy spy;
+  ASSERT_OK_AND_ASSIGN(const Context context,
+                       Context::Create({.transfers = Transfers::kDirect, .driver = &spy.driver}));
+  const Shader swap(R"(void Kernel(ivec4 at) {
+    int first = x_load(ivec4(0));
+    x_store(ivec4(0), x_load(ivec4(1, 0, 0, 0)));
+    x_store(ivec4(1, 0, 0, 0), first);
+  })");
+  const int32_t values[] = {0, 1, 2};
+  ASSERT_OK_AND_ASSIGN(Ints a, ToDevice(context, weft::View<const int32_t>(values, {3})));
+  spy.TakeTrace();
+  for (int round = 0; round < 2; ++round) ASSERT_OK(swap.Run({Output("x", a)}, Shape{1}));
+  EXPECT_THAT(Values(a).value(), ElementsAre(0, 1, 2));
+  EXPECT_EQ(spy.TakeTrace(), "dispatch storage dispatch update map");
+}
+
+TEST(BarrierTest, StagesThatMeetInMemoryHaveOneBetweenThem) {
+  Spy spy;
+  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.driver = &spy.driver}));
+  ASSERT_OK_AND_ASSIGN(Ints a, OneTwoThree(context));
+  ASSERT_OK_AND_ASSIGN(Ints b, OneTwoThree(context));
+  static constexpr auto kMirror = Kernel<Position{}, Samples{}>(
+      [](auto at, auto in) { return in(at.width - 1 - at.x, at.y) * 2; });
+  spy.TakeTrace();
+  ASSERT_OK(weft::Run(
+      [](auto in) { return kMirror(in.canvas(3, 1), kMirror(in.canvas(3, 1), in)); }, a, b));
+  EXPECT_EQ(spy.TakeTrace(), "dispatch storage dispatch");
+  EXPECT_THAT(Values(b).value(), ElementsAre(4, 8, 12));
+  ASSERT_OK(context.Finish());
+  spy.TakeTrace();
+  ASSERT_OK(Copy(Flip(a, 0).value(), a));
+  EXPECT_THAT(spy.TakeTrace(), ::testing::EndsWith("dispatch storage dispatch"));
+}
+
 TEST(BarrierTest, StagingCopiesWaitForShadersAndNeverMapTheTensor) {
   Spy spy;
   ASSERT_OK_AND_ASSIGN(
@@ -252,6 +300,27 @@ TEST(ProgramCacheTest, SurvivesDamagedFiles) {
   EXPECT_OK(RoundTrip(Context::Create({.program_cache = folder, .driver = &spy.driver}).value()));
   EXPECT_TRUE(spy.failed());
   EXPECT_OK(RoundTrip(Context::Create({.program_cache = "/dev/null/no"}).value()));
+}
+
+// llvmpipe has a GPU's timer too, which weft uses only if the renderer goes by another name.
+TEST(SyncTest, ATimerOnTheGpuNoticesAJumpOfItsClock) {
+  static GLint jumped = 0;
+  Driver driver;
+  driver.glGetString = [](GLenum name) {
+    return name == GL_RENDERER ? reinterpret_cast<const GLubyte*>("a GPU") : glGetString(name);
+  };
+  driver.glGetIntegerv = [](GLenum name, GLint* value) {
+    glGetIntegerv(name, value);
+    if (name == GL_GPU_DISJOINT_EXT) *value = std::exchange(jumped, 0);
+  };
+  ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.driver = &driver}));
+  ASSERT_OK_AND_ASSIGN(Ints a, OneTwoThree(context));
+  ASSERT_OK_AND_ASSIGN(Timer timer, Timer::Create(context));
+  ASSERT_EQ(timer.on_gpu(), context.HasExtension("GL_EXT_disjoint_timer_query"));
+  ASSERT_OK(timer.Measure([&] { return AddOne(a, a); }));
+  EXPECT_GE(timer.Seconds().value(), 0);
+  ASSERT_OK(timer.Measure([&] { return jumped = 1, AddOne(a, a); }));
+  EXPECT_EQ(timer.Seconds().ok(), !timer.on_gpu());
 }
 
 TEST(SyncTest, FencesPassAndTimersMeasure) {

@@ -78,6 +78,8 @@ TEST(ShaderTest, LoadsAndStoresEachType) {
   ExpectScaled<float>({3, -1}, {1.5, -0.5}, "2.0");
   ExpectScaled<Float16>({Float16(3), Float16(-1)}, {Float16(1.5), Float16(-0.5)}, "2.0");
   ExpectScaled<BFloat16>({BFloat16(3), BFloat16(-1)}, {BFloat16(1.5), BFloat16(-0.5)}, "2.0");
+  ExpectScaled<BFloat16>({BFloat16(4), BFloat16(5)}, {BFloat16(4.0f / 3), BFloat16(5.0f / 3)},
+                         "3.0");
 }
 
 TEST(ShaderTest, ReadsAParentOnlyThroughAMargin) {

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdint>
 #include <memory>
@@ -35,6 +37,20 @@ TEST(ThreadPool, RunsTasksAtTheSameTime) {
     while (arrived < 3) std::this_thread::yield();
   });
   EXPECT_EQ(arrived, 3);
+}
+
+TEST(ThreadPool, WaitsForAWorkerThatFinishesLongAfterItsCaller) {
+  const ScopedExecutor scope(MakeThreadPool(2));
+  const std::thread::id caller = std::this_thread::get_id();
+  std::atomic<int> started = 0;
+  std::atomic<int> finished = 0;
+  ParallelFor(2, [&](int64_t) {
+    ++started;
+    while (started < 2) std::this_thread::yield();
+    if (std::this_thread::get_id() != caller) usleep(50'000);
+    ++finished;
+  });
+  EXPECT_EQ(finished, 2);
 }
 
 TEST(ThreadPool, TakesNestedAndConcurrentCallsWhileItIsResized) {

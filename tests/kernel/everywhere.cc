@@ -3,6 +3,7 @@ module;
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <span>
 #include <utility>
 #include <vector>
@@ -12,6 +13,8 @@ module;
 module weft.tests.kernel.everywhere;
 
 import weft.iterate.copy;
+import weft.iterate.isa;
+import weft.tests.reliability.fenced;
 
 namespace weft {
 namespace {
@@ -41,10 +44,40 @@ absl::Status RunOn(const Backend& backend, kernel::Trial trial, std::vector<doub
   return Copy(trial.outputs[0].view(), as_doubles);
 }
 
+absl::Status RunFenced(kernel::Trial& trial, FenceSide side) {
+  kernel::Graph graph;
+  trial.Build(graph, false);
+  WEFT_RETURN_IF_ERROR(graph.status());
+  std::deque<Fenced> fences;
+  const auto fenced = [&](std::vector<kernel::GuardedTensor>& tensors) {
+    std::vector<AnyView> views(tensors.size());
+    for (size_t index = 0; index < views.size(); ++index) {
+      views[index] = fences.emplace_back(tensors[index].view(), side).view();
+    }
+    return views;
+  };
+  return kernel::Execute(graph, fenced(trial.inputs), fenced(trial.outputs));
+}
+
 }  // namespace
 
+std::vector<Backend> FencedBackends() {
+  std::vector<Backend> backends;
+  for (const Isa isa : SupportedIsas()) {
+    for (const FenceSide side : {FenceSide::kStart, FenceSide::kEnd}) {
+      backends.push_back({absl::StrCat(isa, " between guard pages"), [=](kernel::Trial& trial) {
+                            const ScopedIsa scope(isa);
+                            return RunFenced(trial, side);
+                          }});
+    }
+  }
+  return backends;
+}
+
 VerifyOptions Everywhere(std::vector<int64_t> channels) {
-  return {.channels = std::move(channels), .backends = DeviceBackends()};
+  VerifyOptions options{.channels = std::move(channels), .backends = FencedBackends()};
+  for (Backend& device : DeviceBackends()) options.backends.push_back(std::move(device));
+  return options;
 }
 
 std::vector<Outcome> RunErased(kernel::AnyPipeline pipeline, std::span<const AnyView> inputs,
@@ -52,7 +85,7 @@ std::vector<Outcome> RunErased(kernel::AnyPipeline pipeline, std::span<const Any
   kernel::Trial trial{pipeline, border, inputs[0].geometry().feature_shape()};
   for (const AnyView& input : inputs) trial.inputs.push_back(Snapshot(input));
   std::vector<Outcome> outcomes;
-  for (const auto& backends : {{ReferenceBackend()}, CpuBackends(), DeviceBackends()}) {
+  for (const auto& backends : {{ReferenceBackend()}, CpuBackends(), Everywhere().backends}) {
     for (const Backend& backend : backends) {
       Outcome& outcome = outcomes.emplace_back();
       outcome.backend = backend.name;

@@ -16,8 +16,11 @@ export namespace weft {
 // GLES, except in a build for another processor than this machine's.
 std::vector<Backend> DeviceBackends();
 
-// Options with which Verify checks those too. Each number of channels is a shader to compile, so
-// there are fewer by default.
+// Each instruction set, with every tensor against an inaccessible page at one end or the other.
+std::vector<Backend> FencedBackends();
+
+// Options with which Verify checks all those too. Each number of channels is a shader to compile,
+// so there are fewer by default.
 VerifyOptions Everywhere(std::vector<int64_t> channels = {1, 3});
 
 struct Outcome {

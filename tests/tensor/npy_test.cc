@@ -72,6 +72,10 @@ TEST(Npy, ReadsFortranOrderAndBigEndian) {
                                                      "\0\1\0\4\0\2\0\5\0\3\xff\xfa"s)));
   EXPECT_EQ(tensor.info().shape(), Shape(3, 1, 2));
   EXPECT_THAT(Values<int16_t>(tensor), ElementsAre(1, 2, 3, 4, 5, -6));
+  EXPECT_THAT(Values<float>(Parse(File(Header(">f4", "()"), "\x3f\xc0\0\0"s)).value()),
+              ElementsAre(1.5f));
+  EXPECT_THAT(Values<uint64_t>(Parse(File(Header(">u8", "()"), "\1\2\3\4\5\6\7\x08"s)).value()),
+              ElementsAre(0x0102030405060708));
 }
 
 TEST(Npy, ReadsScalarsBoolsEmptyArraysAndOtherSpellings) {

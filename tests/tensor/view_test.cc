@@ -196,6 +196,15 @@ TEST(Overlap, IsNeverMissed) {
                          CropRect(whole, {2, 0, 2, 6})->footprint()));
 }
 
+TEST(Overlap, OfASingleByteInEachRowCounts) {
+  uint8_t bytes[12];
+  const View<uint8_t> whole(bytes, {6, 2});
+  const View<uint8_t> left = *CropRect(whole, {0, 0, 3, 2});
+  const View<uint8_t> right = *CropRect(whole, {2, 0, 3, 2});
+  EXPECT_TRUE(MayOverlap(left.footprint(), right.footprint()));
+  EXPECT_TRUE(MayOverlap(right.footprint(), left.footprint()));
+}
+
 TEST(Tensor, IsAlignedZeroedAndMovable) {
   ASSERT_OK_AND_ASSIGN(auto tensor,
                        Tensor<int>::CreateImage({.width = 2, .height = 1, .channels = 2}));
