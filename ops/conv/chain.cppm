@@ -41,7 +41,7 @@ struct Banding {
   bool copies_input;
   bool copies_residual;
   bool copies_output;
-  bool streams;  // See Traffic.
+  bool streams;
   int64_t scratch_bytes;
 };
 
@@ -65,7 +65,7 @@ class Chain {
   // The work behind one output pixel, roughly in float multiply-adds.
   int64_t CostPerPixel() const;
 
-  // For tiles with the strides of this one, and no larger.
+  // For tiles with the strides of this one, and no larger. `streams` is as in Traffic.
   Banding PlanBands(const Tile& tile, bool streams) const;
 
   void Run(const Tile& tile, const Banding& banding, std::byte* scratch) const;

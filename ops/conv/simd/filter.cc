@@ -11,7 +11,7 @@
 #include "hwy/foreach_target.h"
 // The headers below must follow that one.
 #include "hwy/highway.h"
-#include "ops/conv/simd/arithmetic-inl.h"
+#include "ops/conv/simd/finish-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::conv::HWY_NAMESPACE {

@@ -21,6 +21,9 @@ namespace {
 constexpr int kPanelVectors = kManyRegisters ? 4 : 2;
 
 constexpr Machine kMachine{kLanes, kPanelVectors, kHasQuads, kHasDotProducts};
+
+// Prefetches. A shallow tile may have no whole round, and floats move the most memory.
+constexpr int kFetchesPerTile = 2;
 template <Form kForm>
 constexpr int kFetchesPerRound = kForm == Form::kFloat ? 2 : 1;
 
@@ -34,8 +37,9 @@ template <Form kForm, int kPixels, int kVectors>
 HWY_INLINE void MultiplyLane(const std::byte* const* thirds, int64_t pitch, int64_t offset,
                              const std::byte* weights, Sums<kForm> (&sums)[kPixels * kVectors]) {
   Sums<kForm> columns[kVectors];
-  WEFT_UNROLL for (int v = 0; v < kVectors; ++v) columns[v] =
-      LoadLanes<kForm>(weights + v * kVectorBytes);
+  WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
+    columns[v] = LoadLanes<kForm>(weights + v * kVectorBytes);
+  }
   WEFT_UNROLL for (int row = 0; row < kPixels; ++row) {
     const Sums<kForm> value = BroadcastLane<kForm>(thirds[row / 3] + row % 3 * pitch + offset);
     WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
@@ -70,17 +74,17 @@ HWY_INLINE void MultiplyTwoLanes(const std::byte* const* thirds, int64_t pitch, 
     }
     // Each step is taken for every vector before the next, so that fewer instructions wait.
     KeepInRegisters(halves, kCount);
-    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) {
-      const Ints offsets = load((kLanesPerRound + lane / 2) * kVectors + v);
-      KeepInRegister(halves[v] += hn::BitCast(kI16, offsets));
-    }
-    WEFT_UNROLL for (int v = 0; v < kVectors; ++v)
-        KeepInRegister(halves[v] += halves[kVectors + v]);
+    const int offsets = (kLanesPerRound + lane / 2) * kVectors;
     Ints products[kVectors];
-    WEFT_UNROLL for (int v = 0; v < kVectors; ++v)
-        KeepInRegister(products[v] = AddHalves(halves[v]));
-    WEFT_UNROLL for (int v = 0; v < kVectors; ++v)
-        KeepInRegister(sums[row * kVectors + v] += products[v]);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) halves[v] +=
+        hn::BitCast(kI16, load(offsets + v));
+    KeepInRegisters(halves, kVectors);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) halves[v] += halves[kVectors + v];
+    KeepInRegisters(halves, kVectors);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) products[v] = AddHalves(halves[v]);
+    KeepInRegisters(products, kVectors);
+    WEFT_UNROLL for (int v = 0; v < kVectors; ++v) sums[row * kVectors + v] += products[v];
+    KeepInRegisters(sums + row * kVectors, kVectors);
   }
 }
 
@@ -97,6 +101,7 @@ HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_pa
   const std::byte* input = args.input + pixel * args.input_pitch;
   std::byte* output = args.output + pixel * args.output_pitch + panel.channel * OutputBytes(kForm);
   WEFT_NO_UNROLL for (; count > 0; --count) {
+    WEFT_UNROLL for (int i = 0; i < kFetchesPerTile; ++i) fetcher.Fetch();
     const std::byte* weights = panel.weights;
     KeepInRegister(weights);
     Sums<kForm> sums[kPixels * kVectors];
@@ -235,9 +240,9 @@ void Multiply(const MultiplyArgs& args, Lookahead lookahead) {
   const int64_t vector_bytes =
       (kHeaderVectors + segments * WeightRows(kMachine, kForm, args.segment_lanes)) * kVectorBytes;
   const int64_t tiles = args.pixels / (vectors > 1 ? kTilePixels<kForm> : 8);
-  FetchPlan plan(
-      args.weights, vectors * vector_bytes, kPanelVectors * vector_bytes, lookahead,
-      tiles * segments * (args.segment_lanes / kLanesPerRound) * kFetchesPerRound<kForm>);
+  const int64_t rounds = segments * (args.segment_lanes / kLanesPerRound);
+  FetchPlan plan(args.weights, vectors * vector_bytes, kPanelVectors * vector_bytes, lookahead,
+                 tiles * (kFetchesPerTile + rounds * kFetchesPerRound<kForm>));
   for (int64_t first = 0, end = 0; first < vectors; first = end) {
     end = first + PanelWidth(kMachine, args.channels, first);
     const Panel panel{

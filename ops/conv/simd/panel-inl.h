@@ -11,7 +11,7 @@
 #include <cstdint>
 
 #include "hwy/highway.h"
-#include "ops/conv/simd/arithmetic-inl.h"
+#include "ops/conv/simd/finish-inl.h"
 #include "ops/conv/simd/multiply.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -265,6 +265,22 @@ TEST(Quantized, NoPairOfProductsSaturates) {
   }
 }
 
+TEST(Quantized, SmallWeightsOfEverySignMeetExtremeInputs) {
+  // Channel o weighs input i by 64 or -64 as bit i of o says, and pixels are 255 or 0 likewise.
+  Signed weights;
+  Unsigned input;
+  for (int index = 0; index < 256 * 16; ++index) {
+    const bool bit = (index / 16 >> index % 8 & 1) != 0;
+    weights.push_back(bit ? 64 : -64);
+    input.push_back(bit ? 255 : 0);
+  }
+  const Pointwise layer{.weights = {As(weights, {16, 256}), {}, Quantization(1.0f / (64 * 255))},
+                        .quantized = Quantized{.type = DataType::kU8, .output = {1, 100}}};
+  const Unsigned output = Convolved(layer, input, {256, 1, 16});
+  EXPECT_EQ(output[255 * 256], 100 - 16);
+  EXPECT_EQ(output[255 * 256 + 255], 100 + 16);
+}
+
 TEST(Quantized, PaddingIsTheInputsZeroPoint) {
   const Unsigned taps(9, 131);
   const Depthwise layer{.weights = {As(taps, {1, 3, 3}), {}, {1, 130}},
