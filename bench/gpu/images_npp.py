@@ -1,190 +1,403 @@
-"""Times cases of images.cc in NVIDIA's NPP, in a CUDA graph."""
+"""Times the cases of images.cc in NVIDIA's NPP, in a CUDA graph."""
 
 import argparse
 import ctypes
 import json
-import os
+import math
+import re
 from collections.abc import Callable
+from ctypes import c_double, c_float
+from functools import partial
 from pathlib import Path
 
+import npp
 import peer
 import torch  # type: ignore[import-not-found]
+from npp import Pair, Rect, addresses_of, call, pitch_of, pitches_of, size_of
 from torch import Tensor
 
 REPLICATE = 2
-MASKS = {3: 200, 5: 201}
 GREATER = 4
-WEIGHTS = {3: [1, 2, 1], 5: [1, 4, 6, 4, 1]}
-LIBRARIES = [
-    ctypes.CDLL(
-        f"{os.environ.get('CUDA_HOME', '/usr/local/cuda')}/lib64/libnpp{part}.so",
-        ctypes.RTLD_GLOBAL,
-    )
-    for part in ("c", "if", "im", "ial", "itc")
-]
+NEAREST, LINEAR, SUPER = 1, 2, 8
+L1 = 1
+MASKS = {3: 200, 5: 201, 7: 400, 15: 800}
+ORIGIN = Pair(0, 0)
+GAUSSIANS = {
+    3: [1.0, 2, 1],
+    5: [1.0, 4, 6, 4, 1],
+    7: [2.0, 7, 14, 18, 14, 7, 2],
+    15: [math.exp(-0.5 * (i / 2.6) ** 2) for i in range(-7, 8)],
+}
+Way = Callable[[], object]
 
 
-class Pair(ctypes.Structure):
-    """NppiSize or NppiPoint."""
-
-    _fields_ = (("x", ctypes.c_int), ("y", ctypes.c_int))
-
-
-class StreamContext(ctypes.Structure):
-    """NppStreamContext."""
-
-    _fields_ = (
-        ("stream", ctypes.c_void_p),
-        ("device", ctypes.c_int),
-        ("processors", ctypes.c_int),
-        ("processor_threads", ctypes.c_int),
-        ("block_threads", ctypes.c_int),
-        ("shared_bytes", ctypes.c_size_t),
-        ("major", ctypes.c_int),
-        ("minor", ctypes.c_int),
-        ("flags", ctypes.c_uint),
-        ("reserved", ctypes.c_int),
-    )
+def normalized(weights: object) -> Tensor:
+    values = torch.as_tensor(weights, device="cuda").float()
+    return values / values.sum()
 
 
-def npp(name: str, *arguments: object) -> None:
-    """Calls nppiNAME_Ctx on PyTorch's stream. An image stands for its address and its pitch."""
-    gpu = torch.cuda.get_device_properties(0)
-    stream = torch.cuda.current_stream().cuda_stream
-    context = StreamContext(
-        stream,
-        0,
-        gpu.multi_processor_count,
-        gpu.max_threads_per_multi_processor,
-        1024,
-        49152,
-        gpu.major,
-        gpu.minor,
-        1 if stream else 0,
-    )
-    flat: list[object] = []
-    for argument in arguments:
-        if isinstance(argument, Tensor):
-            flat.append(ctypes.c_void_p(argument.data_ptr()))
-            if argument.dim() == 2:
-                flat.append(argument.stride(0) * argument.element_size())
-        else:
-            flat.append(argument)
-    symbol = f"nppi{name}_Ctx"
-    function = next(
-        getattr(each, symbol) for each in LIBRARIES if hasattr(each, symbol)
-    )
-    if (status := function(*flat, context)) < 0:
-        raise RuntimeError(f"{symbol} gave {status}")
+def uneven(count: int) -> Tensor:
+    """Weights(count), reversed, since NPP convolves."""
+    return normalized(peer.noise(count, 1) + 1).flip(0)
 
 
-def rows_for(width: int, height: int, floats: bool) -> list[dict[str, object]]:
-    dtype, t = (torch.float32, "32f") if floats else (torch.uint8, "8u")
-    a, b = (
-        peer.noise(width * height, seed).to(dtype).reshape(height, width)
-        for seed in (0, 1000)
-    )
-    out, blurred = torch.empty_like(a), torch.empty_like(a)
-    gx, gy = (
-        torch.empty_like(a, dtype=dtype if floats else torch.int16) for _ in range(2)
-    )
-    size = Pair(width, height)
-    weights = {n: torch.tensor(w, device="cuda") / sum(w) for n, w in WEIGHTS.items()}
-    squares = {n: torch.outer(w, w).flatten() for n, w in weights.items()}
-    rows: list[dict[str, object]] = []
+def window(n: int) -> tuple[Pair, Pair]:
+    return Pair(n, n), Pair(n // 2, n // 2)
 
-    def time(case: str, result: Tensor, *ways: Callable[[], object]) -> None:
+
+def stencil(name: str, source: Tensor, target: Tensor, *rest: object) -> None:
+    sizes = size_of(source), size_of(target)
+    call(name, source, sizes[0], ORIGIN, target, sizes[1], *rest, REPLICATE)
+
+
+def in_turn(*steps: Way) -> Way:
+    return lambda: [step() for step in steps]
+
+
+class Cases:
+    """The cases of one element type and size."""
+
+    def __init__(self, width: int, height: int, floats: bool, only: str) -> None:
+        self.width, self.height, self.floats, self.only = width, height, floats, only
+        self.dtype, self.t = (torch.float32, "32f") if floats else (torch.uint8, "8u")
+        self.signed = torch.float32 if floats else torch.int16
+        # How NPP spells a filter with float weights, and one whose result is signed.
+        self.weighed = "_32f" if floats else "32f_8u"
+        self.widening = "32f" if floats else "8u16s"
+        self.size = Pair(width, height)
+        self.a, self.b = self.noise(0), self.noise(1000)
+        self.out, self.between, self.blurred = self.empty(), self.empty(), self.empty()
+        self.rows: list[dict[str, object]] = []
+
+    def noise(self, seed: int, channels: int = 1, step: int = 1) -> Tensor:
+        shape = self.height // step, self.width // step, channels
+        return peer.noise(math.prod(shape), seed).to(self.dtype).reshape(shape)
+
+    def empty(self, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
+        shape = shape or (self.height, self.width)
+        return torch.zeros(shape, dtype=dtype or self.dtype, device="cuda")
+
+    def time(
+        self,
+        case: str,
+        result: Tensor | Callable[[], list[float]],
+        *ways: Way,
+        clock: Callable[[Way], float] = peer.graph_microseconds,
+    ) -> None:
         """The fastest way counts, and the last one's result is checked."""
-        us = min(peer.graph_microseconds(way) for way in ways)
-        name = f"{case}/{'f32' if floats else 'u8'}/{width}x{height}"
-        rows.append(
-            {"case": name, "peer": "npp", "peer_us": us, "sample": peer.sample(result)}
+        name = f"{case}/{'f32' if self.floats else 'u8'}/{self.width}x{self.height}"
+        if not re.search(self.only, name):
+            return
+        us = min(clock(way) for way in ways)
+        sample = result() if callable(result) else peer.sample(result)
+        self.rows.append({"case": name, "peer": "npp", "peer_us": us, "sample": sample})
+
+    def general(self, weights: Tensor, n: int, target: Tensor) -> Way:
+        name = f"FilterBorder{self.weighed}_C1R"
+        return partial(stencil, name, self.a, target, weights, *window(n))
+
+    def separable(self, weights: Tensor, target: Tensor) -> Way:
+        def line(axis: str, source: Tensor, to: Tensor) -> Way:
+            name, n = f"Filter{axis}Border{self.weighed}_C1R", len(weights)
+            return partial(stencil, name, source, to, weights, n, n // 2)
+
+        return in_turn(
+            line("Column", self.a, self.between), line("Row", self.between, target)
         )
 
-    def stencil(name: str, source: Tensor, target: Tensor, *rest: object) -> None:
-        npp(name, source, size, Pair(0, 0), target, size, *rest, REPLICATE)
+    def gaussians(self, n: int, target: Tensor) -> list[Way]:
+        """NPP's own Gaussians count if they are faster, though they give other values."""
+        weights = normalized(GAUSSIANS[n])
+        own = f"Border_{self.t}_C1R", self.a, target
+        return [
+            partial(stencil, "FilterGauss" + own[0], *own[1:], MASKS[n]),
+            partial(stencil, "FilterGaussAdvanced" + own[0], *own[1:], n, weights),
+            self.separable(weights, target),
+            self.general(torch.outer(weights, weights).flatten(), n, target),
+        ]
 
-    def gaussian(n: int, target: Tensor) -> None:
-        stencil(f"FilterGaussAdvancedBorder_{t}_C1R", a, target, n, weights[n])
+    def gradient(self, name: str, source: Tensor, target: Tensor) -> Way:
+        mask = [MASKS[3]] if "Sobel" in name and source.dtype == torch.uint8 else []
+        types = self.widening if source.dtype == torch.uint8 else "32f"
+        return partial(stencil, f"Filter{name}Border_{types}_C1R", source, target, *mask)
 
-    def general_gaussian(n: int, target: Tensor) -> None:
-        name = "FilterBorder_32f_C1R" if floats else "FilterBorder32f_8u_C1R"
-        stencil(name, a, target, squares[n], Pair(n, n), Pair(n // 2, n // 2))
+    def morphology(self, name: str, n: int) -> None:
+        mask = torch.ones(n * n, dtype=torch.uint8, device="cuda")
+        rest = f"Border_{self.t}_C1R", self.a, self.out
+        ways = [partial(stencil, name + rest[0], *rest[1:], mask, *window(n))]
+        if n == 3:
+            ways.append(partial(stencil, f"{name}3x3{rest[0]}", *rest[1:]))
+        self.time(f"image/{name.lower()}{n}", self.out, *ways)
 
-    def time_gaussian(n: int) -> None:
-        # NPP's own Gaussians count if they are faster, though neither always gives these values.
-        time(
-            f"image/gaussian{n}",
-            out,
-            lambda: stencil(f"FilterGaussBorder_{t}_C1R", a, out, MASKS[n]),
-            lambda: gaussian(n, out),
-            lambda: general_gaussian(n, out),
+    def filters(self) -> None:
+        a, out, t = self.a, self.out, self.t
+        for n in GAUSSIANS:
+            self.time(f"image/gaussian{n}", out, *self.gaussians(n, out))
+        for n in (3, 15):
+            box = partial(stencil, f"FilterBoxBorder_{t}_C1R", a, out, *window(n))
+            lines = self.separable(normalized([1] * n), out)
+            self.time(f"image/box{n}", out, lines, box)
+            self.morphology("Erode", n)
+        self.morphology("Dilate", 5)
+        for n in (3, 5, 7):
+            self.time(f"image/filter2d{n}", out, self.general(uneven(n * n), n, out))
+            query = f"FilterMedianBorderGetBufferSize_{t}_C1R"
+            memory = npp.scratch(query, self.size, Pair(n, n), after=(REPLICATE,))
+            name = f"FilterMedianBorder_{t}_C1R"
+            median = partial(stencil, name, a, out, *window(n), memory)
+            self.time(f"image/median{n}", out, median)
+        self.time("image/separable9", out, self.separable(uneven(9), out))
+
+        slopes = self.empty(dtype=self.signed)
+
+        def signed_as_weft() -> list[float]:
+            """NPP's sign is not the same for every filter and type."""
+            rises = (a[1, 2:, 0].float() - a[1, :-2, 0].float()) @ slopes[1, 1:-1].float()
+            return peer.sample(slopes if rises > 0 else -slopes)
+
+        for name in ("Sobel", "Scharr"):
+            way = self.gradient(f"{name}Vert", a, slopes)
+            self.time(f"image/{name.lower()}", signed_as_weft, way)
+        # NPP's Laplacian has other weights, so the general filter gives the values.
+        cross = torch.tensor([0.0, 1, 0, 1, -4, 1, 0, 1, 0], device="cuda")
+        own, general = f"FilterLaplaceBorder_{self.widening}_C1R", "FilterBorder"
+        general += "_32f_C1R" if self.floats else "32f_8u16s_C1R"
+        self.time(
+            "image/laplacian",
+            slopes,
+            partial(stencil, own, a, slopes, MASKS[3]),
+            partial(stencil, general, a, slopes, cross, *window(3)),
         )
 
-    def time_box(n: int) -> None:
-        time(
-            f"image/box{n}",
-            out,
-            lambda: stencil(
-                f"FilterBoxBorder_{t}_C1R", a, out, Pair(n, n), Pair(n // 2, n // 2)
-            ),
-        )
+    def resizes(self, source: Tensor, target: Tensor, mode: int) -> list[Way]:
+        """Only the second has pixels' centres where weft has them."""
+        suffix = f"{self.t}_C{source.shape[2] if source.dim() == 3 else 1}R"
+        old, new = size_of(source), size_of(target)
+        plain = source, old, Rect(ORIGIN, old), target, new, Rect(ORIGIN, new), mode
+        first = source.flatten(), old, pitch_of(source), Rect(ORIGIN, old)
+        factors = map(c_double, (new.x / old.x, new.y / old.y, 0, 0))
+        centred = *first, target, Rect(ORIGIN, new), *factors, mode
+        return [
+            partial(call, f"Resize_{suffix}", *plain),
+            partial(call, f"ResizeSqrPixel_{suffix}", *centred),
+        ]
 
-    def sobel(axis: str, source: Tensor, target: Tensor) -> None:
-        if floats:
-            stencil(f"FilterSobel{axis}Border_32f_C1R", source, target)
+    def geometry(self) -> None:
+        def scaled(numerator: int, denominator: int) -> Tensor:
+            sides = self.height, self.width
+            return self.empty(*(side * numerator // denominator for side in sides))
+
+        for name, mode, target in (
+            ("nearest_down", NEAREST, scaled(5, 8)),
+            ("nearest_up", NEAREST, scaled(2, 1)),
+            ("bilinear_224", LINEAR, self.empty(224, 224)),
+            ("bilinear_down", LINEAR, scaled(2, 3)),
+            ("bilinear_up", LINEAR, scaled(3, 2)),
+            ("area_half", SUPER, scaled(1, 2)),
+            ("area_down", SUPER, scaled(3, 10)),
+        ):
+            self.time(f"image/{name}", target, *self.resizes(self.a, target, mode))
+        for name, taps, target in (("Down", 5, scaled(1, 2)), ("Up", 3, scaled(2, 1))):
+            function = f"FilterGaussPyramidLayer{name}Border_{self.t}_C1R"
+            terms = c_float(2), taps, normalized(GAUSSIANS[taps])
+            way = partial(stencil, function, self.a, target, *terms)
+            self.time(f"image/pyramid_{name.lower()}", target, way)
+        matrix = 0.75, -0.13, self.height / 7, 0.13, 0.7, self.width / 512
+        whole = Rect(ORIGIN, self.size)
+        source = self.a.flatten(), self.size, pitch_of(self.a), whole
+        rest = self.out, whole, (c_double * 6)(*matrix), LINEAR
+        warp = partial(call, f"WarpAffineBack_{self.t}_C1R", *source, *rest)
+        self.time("image/warp", self.out, warp)
+
+    def pointwise(self) -> None:
+        a, b, out, size, t = self.a, self.b, self.out, self.size, self.t
+        for case, name, shift in (
+            ("add", "Add", 0),
+            ("subtract", "Sub", 0),
+            ("multiply", "Mul", 8),
+        ):
+            suffix, rest = ("", []) if self.floats else ("Sfs", [shift])
+            way = partial(call, f"{name}_{t}_C1R{suffix}", b, a, out, size, *rest)
+            self.time(f"image/{case}", out, way)
+        difference = partial(call, f"AbsDiff_{t}_C1R", a, b, out, size)
+        self.time("image/absdiff", out, difference)
+        level = c_float(100) if self.floats else ctypes.c_uint8(100)
+        threshold = partial(call, f"Threshold_GT_{t}_C1R", a, out, size, level)
+        self.time("image/threshold", out, threshold)
+        other = self.empty(dtype=torch.uint8 if self.floats else torch.float32)
+        types, rounding = ("32f8u", [0]) if self.floats else ("8u32f", [])
+        convert = partial(call, f"Convert_{types}_C1R", a, other, size, *rounding)
+        self.time("image/convert", other, convert)
+        if not self.floats:
+            table = peer.noise(256).to(torch.uint8)
+            look_up = partial(call, "LUTPalette_8u_C1R", a, out, size, table, 8)
+            self.time("image/lut", out, look_up)
+
+    def colour(self) -> None:
+        out, size, t = self.out, self.size, self.t
+        rgb = self.noise(0, 3)
+        grey = partial(call, f"RGBToGray_{t}_C3C1R", rgb, out, size)
+        self.time("image/grey", out, grey)
+        planes = addresses_of(self.between, self.blurred, out), pitch_of(out)
+        split = partial(call, f"Copy_{t}_C3P3R", rgb, *planes, size)
+        self.time("image/split", out, split)
+        third = self.noise(2000)
+        planes = addresses_of(self.a, self.b, third), pitch_of(third)
+        merge = partial(call, f"Copy_{t}_P3C3R", *planes, rgb, size)
+        self.time("image/merge", rgb, merge)
+        if not self.floats:
+            self.yuv(rgb)
+
+    def yuv(self, rgb: Tensor) -> None:
+        def from_planes(target: Tensor, *planes: Tensor) -> Way:
+            source = addresses_of(*planes), pitches_of(*planes)
+            name = "YCbCr420ToRGB_8u_P3C3R"
+            return partial(call, name, *source, target, size_of(target))
+
+        size, luma, pairs = self.size, self.a.clamp(min=16), self.noise(1000, 2, 2)
+        u, v = self.noise(1000, 1, 2), self.noise(2000, 1, 2)
+        self.time("image/iyuv", rgb, from_planes(rgb, luma, u, v))
+        packed = self.noise(0, 2).clamp(min=16)
+        yuyv = partial(call, "YCbCr422ToRGB_8u_C2C3R", packed, rgb, size)
+        self.time("image/yuyv", rgb, yuyv)
+
+        # NPP's own NV12 conversion is for the full range, so the planar one gives the values.
+        source = addresses_of(luma, pairs), pitch_of(luma)
+        nv12 = partial(call, "NV12ToRGB_8u_P2C3R", *source, rgb, size)
+        planes = self.out, u, v
+        targets = addresses_of(*planes), pitches_of(*planes)
+        split = partial(call, "YCbCr420_8u_P2P3R", luma, pairs, *targets, size)
+        self.time("image/nv12", rgb, nv12, in_turn(split, from_planes(rgb, *planes)))
+
+        small = [self.empty(side, side) for side in (224, 112, 112)]
+        picture = self.empty(224, 224, 3)
+        tensor = self.empty(224, 224, 3, dtype=torch.float32)
+        bounds = Pair(224, 224), c_float(-1), c_float(1)
+        scale = partial(call, "Scale_8u32f_C3R", picture, tensor, *bounds)
+        ways = [in_turn(nv12, way, scale) for way in self.resizes(rgb, picture, LINEAR)]
+        for steps in zip(*(self.resizes(*each, LINEAR) for each in zip(planes, small))):
+            ways.append(in_turn(split, *steps, from_planes(picture, *small), scale))
+        self.time("chain/camera", tensor, *ways)
+
+    def statistics(self) -> None:
+        def time(case: str, result: Tensor, name: str, *rest: object) -> None:
+            host = result.cpu().pin_memory()
+            way = in_turn(
+                partial(call, f"{name}_{self.t}_C1R", self.a, self.size, *rest),
+                partial(host.copy_, result, non_blocking=True),
+            )
+            self.time(case, host.tolist, way, clock=peer.round_trip_microseconds)
+
+        memory = npp.scratch(f"MinMaxGetBufferHostSize_{self.t}_C1R", self.size)
+        two = self.empty(2)
+        time("image/minmax", two, "MinMax", two, two[1:], memory)
+        memory = npp.scratch(f"MeanStdDevGetBufferHostSize_{self.t}_C1R", self.size)
+        two = self.empty(2, dtype=torch.float64)
+        time("image/mean_deviation", two, "Mean_StdDev", memory, two, two[1:])
+        if not self.floats:
+            memory = npp.scratch("HistogramEvenGetBufferSize_8u_C1R", self.size, 257)
+            counts = self.empty(256, dtype=torch.int32)
+            time("image/histogram", counts, "HistogramEven", counts, 257, 0, 256, memory)
+
+    def edges(self) -> None:
+        size, s = self.size, "32f" if self.floats else "16s"
+        gx, gy = self.empty(dtype=self.signed), self.empty(dtype=self.signed)
+        suffix, shift = ("", []) if self.floats else ("Sfs", [0])
+        apart = in_turn(
+            self.gradient("SobelVert", self.blurred, gx),
+            self.gradient("SobelHoriz", self.blurred, gy),
+            partial(call, f"Abs_{s}_C1IR", gx, size),
+            partial(call, f"Abs_{s}_C1IR", gy, size),
+            partial(call, f"Add_{s}_C1IR{suffix}", gx, gy, size, *shift),
+        )
+        name, skip = f"GradientVectorSobelBorder_{self.widening}_C1R", (None, 0)
+        results = *skip, *skip, gy, *skip, size, MASKS[3], L1, REPLICATE
+        together = partial(call, name, self.blurred, size, ORIGIN, *results)
+        mask = self.empty(dtype=torch.uint8)
+        level = c_float(100) if self.floats else ctypes.c_int16(100)
+        compare = partial(call, f"CompareC_{s}_C1R", gy, level, mask, size, GREATER)
+        ways = [
+            in_turn(blur, gradients, compare)
+            for gradients in (together, apart)
+            for blur in self.gaussians(5, self.blurred)
+        ]
+        self.time("chain/edges", mask, *ways)
+
+    def unsharp(self) -> None:
+        a, out, size, blurred = self.a, self.out, self.size, self.blurred
+        if self.floats:
+            sharpen = in_turn(
+                partial(call, "Sub_32f_C1R", blurred, a, out, size),
+                partial(call, "MulC_32f_C1IR", c_float(0.5), out, size),
+                partial(call, "Add_32f_C1IR", a, out, size),
+            )
         else:
-            stencil(f"FilterSobel{axis}Border_8u16s_C1R", source, target, MASKS[3])
+            # Bytes have no sign, so what is above the blur and what is below are apart.
+            sharpen = in_turn(
+                partial(call, "Sub_8u_C1RSfs", blurred, a, out, size, 1),
+                partial(call, "Sub_8u_C1IRSfs", a, blurred, size, 1),
+                partial(call, "Add_8u_C1IRSfs", a, out, size, 0),
+                partial(call, "Sub_8u_C1IRSfs", blurred, out, size, 0),
+            )
+        ways = [in_turn(blur, sharpen) for blur in self.gaussians(5, blurred)]
+        if not self.floats:
+            query = "FilterUnsharpGetBufferSize_8u_C1R"
+            memory = npp.scratch(query, c_float(2), c_float(1))
+            rest = *map(c_float, (2, 1, 0.5, 0)), REPLICATE, memory
+            name = "FilterUnsharpBorder_8u_C1R"
+            ways.insert(0, partial(call, name, a, ORIGIN, out, size, *rest))
+        self.time("chain/unsharp", out, *ways)
 
-    def edges(blur: Callable[[int, Tensor], None]) -> None:
-        blur(5, blurred)
-        for axis, gradient in (("Vert", gx), ("Horiz", gy)):
-            sobel(axis, blurred, gradient)
-            npp("Abs_16s_C1IR", gradient, size)
-        npp("Add_16s_C1IRSfs", gx, gy, size, 0)
-        npp("CompareC_16s_C1R", gy, ctypes.c_int16(100), out, size, GREATER)
+    def harris(self) -> None:
+        size = self.size
+        x, y, product, xx, xy, yy = (self.empty(dtype=torch.float32) for _ in range(6))
+        source = self.a if self.floats else xx
+        steps: list[Way] = []
+        if not self.floats:
+            steps.append(partial(call, "Convert_8u32f_C1R", self.a, source, size))
+        steps += [
+            self.gradient("SobelVert", source, x),
+            self.gradient("SobelHoriz", source, y),
+        ]
+        ones = torch.ones(9, device="cuda") / (12 * (1 if self.floats else 255)) ** 2
+        for first, second, sums in ((x, x, xx), (x, y, xy), (y, y, yy)):
+            steps += [
+                partial(call, "Mul_32f_C1R", first, second, product, size),
+                partial(stencil, "FilterBorder_32f_C1R", product, sums, ones, *window(3)),
+            ]
+        steps += [
+            partial(call, "Add_32f_C1R", xx, yy, x, size),
+            partial(call, "Sqr_32f_C1IR", x, size),
+            partial(call, "MulC_32f_C1IR", c_float(-0.04), x, size),
+            partial(call, "AddProduct_32f_C1IR", xx, yy, x, size),
+            partial(call, "Sqr_32f_C1IR", xy, size),
+            partial(call, "Sub_32f_C1IR", xy, x, size),
+        ]
+        ways = [in_turn(*steps)]
+        if not self.floats:
+            memory = npp.scratch("FilterHarrisCornersBorderGetBufferSize", size)
+            rest = 0, MASKS[3], MASKS[3], c_float(0.04), c_float(1), REPLICATE, memory
+            name = "FilterHarrisCornersBorder_8u32f_C1R"
+            ways.insert(0, partial(call, name, self.a, size, ORIGIN, x, size, *rest))
+        self.time("chain/harris", x, *ways)
 
-    def unsharp() -> None:
-        gaussian(5, blurred)
-        npp("Sub_32f_C1R", blurred, a, out, size)
-        npp("MulC_32f_C1IR", ctypes.c_float(0.5), out, size)
-        npp("Add_32f_C1IR", a, out, size)
-
-    level = ctypes.c_float(100) if floats else ctypes.c_uint8(100)
-    for n in (3, 5):
-        time_gaussian(n)
-    for n in (3, 15):
-        time_box(n)
-    time("image/erode3", out, lambda: stencil(f"Erode3x3Border_{t}_C1R", a, out))
-    time("image/sobel", gx, lambda: sobel("Vert", a, gx))
-    # NPP's sign is not the same for every type.
-    slope = (a[:3, 2].float() - a[:3, 0].float()) @ weights[3]
-    if slope * gx[1, 1] < 0:
-        rows[-1]["sample"] = peer.sample(-gx)
-    time(
-        "image/threshold",
-        out,
-        lambda: npp(f"Threshold_GT_{t}_C1R", a, out, size, level),
-    )
-    if floats:
-        time("image/add", out, lambda: npp("Add_32f_C1R", a, b, out, size))
-        time("chain/unsharp", out, unsharp)
-    else:
-        time("image/add", out, lambda: npp("Add_8u_C1RSfs", a, b, out, size, 0))
-        time(
-            "chain/edges", out, lambda: edges(gaussian), lambda: edges(general_gaussian)
-        )
-    return rows
+    def groups(self) -> list[Way]:
+        single = [self.filters, self.geometry, self.pointwise, self.colour]
+        return [*single, self.statistics, self.edges, self.unsharp, self.harris]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, required=True)
+    parser.add_argument("--filter", default="", help="a regular expression for cases")
     options = parser.parse_args()
     rows = []
     for width, height in ((3840, 2160), (7680, 4320)):
         for floats in (False, True):
-            rows += rows_for(width, height, floats)
+            cases = Cases(width, height, floats, options.filter)
+            for group in cases.groups():
+                group()
+            rows += cases.rows
     options.json.write_text(json.dumps(rows))
 
 

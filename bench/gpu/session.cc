@@ -1,6 +1,7 @@
 module;
 
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
@@ -88,8 +89,12 @@ void Session::Report(const std::string& name, const Work& work, double seconds) 
   std::string row = absl::StrCat(R"({"case": ")", name, R"(", "weft_us": )", seconds * 1e6,
                                  R"(, "gb_per_s": )", gigabytes, R"(, "gflop_per_s": )", gigaflops);
   if (!work.sample.empty()) {
+    const auto append_exactly = [](std::string* text, double value) {
+      char digits[32];
+      text->append(digits, std::to_chars(digits, digits + sizeof(digits), value).ptr);
+    };
     absl::StrAppend(&row, R"(, "tolerance": )", work.tolerance, R"(, "sample": [)",
-                    absl::StrJoin(work.sample, ", "), "]");
+                    absl::StrJoin(work.sample, ", ", append_exactly), "]");
   }
   rows_.push_back(row + "}");
 }

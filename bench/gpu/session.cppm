@@ -54,7 +54,7 @@ class Session {
   bool Wants(const std::string& name) const { return filter_(name); }
 
   // The GPU's median time for one of many `submit`s in a row, once it is warm.
-  absl::StatusOr<double> GpuSeconds(Call submit, double budget_seconds = 0.1) const;
+  absl::StatusOr<double> GpuSeconds(Call submit, double budget_seconds = 0.02) const;
 
   // The same on the host's clock, which does not count the GPU's finishing afterwards.
   absl::StatusOr<double> HostSeconds(Call call, int calls) const;
