@@ -1,7 +1,12 @@
 module;
 
 #include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstddef>
 #include <cstdint>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -11,130 +16,298 @@ module weft.gles.statistics;
 
 import weft.gles.fill;
 import weft.gles.glsl;
-import weft.gles.kernel;
 import weft.gles.mapping;
+import weft.kernel.strides;
 
 namespace weft::gles {
 namespace {
 
+using internal::CeilDiv;
 using internal::Word;
 
-// A group counts some rows of one channel in shared memory, and then adds to the totals.
-constexpr std::string_view kHistogram = R"(
-layout(local_size_x = 128) in;
-// u[0] is (offset, width, height, rows in all), u[1] the strides of x, y, channel and batch, and u[2]
-// (rows in a group, columns in a group, groups across, groups in a channel).
+constexpr std::string_view kDeclarations = R"(
+layout(local_size_x = INVOCATIONS) in;
+// u[0] is (offset, width, height, rows in all), u[1] the strides of x, y, channel and batch, u[2]
+// (rows in a tile, columns in a tile, tiles across, tiles in a channel), and u[3] (channels, scale).
 uniform ivec4 u[4];
-layout(std430, binding = 0) readonly buffer Image { uint words[]; };
-layout(std430, binding = 1) buffer Totals { uint totals[]; };
-shared uint counts[256];
+layout(std430, binding = 0) readonly buffer Words { uint words[]; };
+layout(std430, binding = 0) readonly buffer Quads { uvec4 quads[]; };
+#if BYTES == 4
+#define VALUE float
+float Element(uint word, int byte) { return uintBitsToFloat(word); }
+#elif SIGNED
+#define VALUE int
+int Element(uint word, int byte) { return bitfieldExtract(int(word), 8 * byte, 8 * BYTES); }
+#else
+#define VALUE int
+int Element(uint word, int byte) { return int(bitfieldExtract(word, 8 * byte, 8 * BYTES)); }
+#endif
+VALUE ElementAt(int at) { return Element(words[at >> 2], at & 3); }
+#define SELF int(gl_LocalInvocationID.x)
+)";
 
-void Count(uint word, int byte) { atomicAdd(counts[bitfieldExtract(word, 8 * byte, 8)], 1u); }
+// A group gives one tile of one channel to a statistic's Start, Take and Finish.
+constexpr std::string_view kScan = R"(
+int RowStart(int row, int origin) {
+  int batch = u[0].w == u[0].z ? 0 : row / u[0].z;
+  return origin + (row - batch * u[0].z) * u[1].y + batch * u[1].w;
+}
 
 void main() {
-  int lane = int(gl_LocalInvocationID.x);
   int channel = GroupIndex() / u[2].w;
   int tile = GroupIndex() % u[2].w;
-  counts[lane] = counts[lane + 128] = 0u;
-  memoryBarrierShared();
-  barrier();
-
+  bool real = channel < u[3].x;
   int left = tile % u[2].z * u[2].y;
   int width = min(u[0].y - left, u[2].y);
   int top = tile / u[2].z * u[2].x;
-  int bottom = channel < u[3].x ? min(top + u[2].x, u[0].w) : top;
+  int bottom = real ? min(top + u[2].x, u[0].w) : top;
+  int origin = u[0].x + left * u[1].x + min(channel, u[3].x - 1) * u[1].z;
+  Start(ElementAt(RowStart(top, origin)));
   for (int row = top; row < bottom; ++row) {
-    int start = u[0].x + left * u[1].x + row % u[0].z * u[1].y + channel * u[1].z + row / u[0].z * u[1].w;
-    int whole = u[1].x == 1 && (start & 3) == 0 ? width / 4 : 0;
-    for (int i = lane; i < whole; i += 128) {
-      uint word = words[(start >> 2) + i];
-      Count(word, 0), Count(word, 1), Count(word, 2), Count(word, 3);
+    int start = RowStart(row, origin);
+    int head = min((-start & 15) / BYTES, width);
+    int count = u[1].x == BYTES ? (width - head) * BYTES / 16 : 0;
+    for (int i = SELF; i < count; i += INVOCATIONS) {
+      uvec4 quad = quads[((start + 15) >> 4) + i];
+      for (int byte = 0; byte < 16; byte += BYTES) Take(Element(quad[byte / 4], byte % 4));
     }
-    for (int x = 4 * whole + lane; x < width; x += 128) {
-      int at = start + x * u[1].x;
-      Count(words[at >> 2], at & 3);
-    }
+    int skipped = count * 16 / BYTES;
+    for (int x = SELF; x < width - skipped; x += INVOCATIONS)
+      Take(ElementAt(start + (x < head ? x : x + skipped) * u[1].x));
   }
+  Finish(channel, real);
+}
+)";
+
+// For statistics of which each tile gives one vec4, from its invocations' Result and Merge.
+constexpr std::string_view kMergeResults = R"(
+layout(std430, binding = 1) writeonly buffer Results { vec4 results[]; };
+shared vec4 merged[INVOCATIONS];
+void Finish(int channel, bool real) {
+  vec4 mine = Result();
+  for (int apart = INVOCATIONS / 2; apart > 0; apart /= 2) {
+    if (SELF >= apart && SELF < 2 * apart) merged[SELF] = mine;
+    memoryBarrierShared();
+    barrier();
+    if (SELF < apart) mine = Merge(mine, merged[SELF + apart]);
+  }
+  if (SELF == 0 && real) results[GroupIndex()] = mine;
+}
+)";
+
+// (least, greatest). No comparison lets a NaN in.
+constexpr std::string_view kExtremes = R"(
+VALUE least, greatest;
+#if BYTES == 4
+void Start(float first) { least = uintBitsToFloat(0x7f800000u), greatest = -least; }
+void Take(float value) {
+  if ((floatBitsToInt(value) & 0x7fffffff) <= 0x7f800000)
+    least = min(least, value), greatest = max(greatest, value);
+}
+#else
+void Start(int first) { least = greatest = first; }
+void Take(int value) { least = min(least, value), greatest = max(greatest, value); }
+#endif
+vec4 Result() { return vec4(least, greatest, 0, 0); }
+vec4 Merge(vec4 a, vec4 b) { return vec4(min(a.x, b.x), max(a.y, b.y), 0, 0); }
+)";
+
+// (count, mean less origin, sum of squared distances from the mean, origin). A tile measures from
+// its first value and an invocation from its own, so a large mean does not drown a small deviation.
+constexpr std::string_view kMoments = R"(
+float origin, pivot = 0.0, count = 0.0, sum = 0.0, squares = 0.0;
+float Scaled(VALUE value) { return BYTES == 4 ? float(value) * intBitsToFloat(u[3].y) : float(value); }
+void Start(VALUE first) { origin = Scaled(first); }
+void Take(VALUE value) {
+  pivot = count == 0.0 ? Scaled(value) : pivot;
+  float distance = Scaled(value) - pivot;
+  count += 1.0, sum += distance, squares += distance * distance;
+}
+vec4 Result() {
+  float mean = sum / max(count, 1.0);
+  return vec4(count, count == 0.0 ? 0.0 : pivot - origin + mean, squares - sum * mean, origin);
+}
+vec4 Merge(vec4 a, vec4 b) {
+  float apart = b.y - a.y, share = b.x / max(a.x + b.x, 1.0);
+  return vec4(a.x + b.x, a.y + apart * share, a.z + b.z + apart * share * apart * a.x, a.w);
+}
+)";
+
+// A group counts in shared memory, and then adds to the totals.
+constexpr std::string_view kHistogram = R"(
+layout(std430, binding = 1) buffer Totals { uint totals[]; };
+shared uint counts[256];
+void Start(int first) {
+  for (int value = SELF; value < 256; value += INVOCATIONS) counts[value] = 0u;
   memoryBarrierShared();
   barrier();
-  for (int value = lane; value < 256; value += 128) {
+}
+void Take(int value) { atomicAdd(counts[value], 1u); }
+void Finish(int channel, bool real) {
+  memoryBarrierShared();
+  barrier();
+  for (int value = SELF; value < 256; value += INVOCATIONS) {
     if (counts[value] != 0u) atomicAdd(totals[256 * channel + value], counts[value]);
   }
 }
 )";
 
-constexpr int64_t kPixelsInGroup = 1 << 14;
+// Enough tiles to fill a large GPU, and few enough that the host finishes them at once. The bounds
+// on one tile keep an invocation's loops under llvmpipe's limit.
+constexpr int64_t kUsualTiles = 1024;
+constexpr int64_t kLeastTileBytes = 1 << 14;
+constexpr int64_t kMostTilePixels = 1 << 18;
+constexpr int64_t kMostTileRows = 1 << 10;
 
-absl::Status RunOnGpu(const AnyView& image, image_ops::StripKernel kernel,
-                      const weft::AnyView& first, const weft::AnyView& second) {
-  const auto like = [&](const weft::AnyView& host) {
-    return AnyView::Temporary(image.context(), host.type(), host.shape(), host.layout());
-  };
-  WEFT_RETURN_IF_ERROR(image.ValidateInput("image"));
-  WEFT_ASSIGN_OR_RETURN(const AnyView a, like(first));
-  WEFT_ASSIGN_OR_RETURN(const AnyView b, like(second));
-  WEFT_RETURN_IF_ERROR(Run(kernel, image, Outputs(a, b)));
-  WEFT_RETURN_IF_ERROR(Download(a, first));
-  return Download(b, second);
+// An image cut into tiles.
+class Scan {
+ public:
+  static absl::StatusOr<Scan> Of(const AnyView& image) {
+    WEFT_RETURN_IF_ERROR(image.ValidateInput("image"));
+    const FeatureShape size = image.geometry().feature_shape();
+    if (image.shape().significant_rank() > 4 || size.channels > kMaxImageExtent ||
+        image.shape().element_count() > INT32_MAX) {
+      return absl::InvalidArgumentError(absl::StrCat("image has shape ", image.shape(),
+                                                     "; expected at most 4 axes, ", kMaxImageExtent,
+                                                     " channels and 2^31 - 1 elements"));
+    }
+    return Scan(image, size);
+  }
+
+  int64_t channels() const { return size_.channels; }
+
+  // `statistic` is a piece of GLSL that lives for ever.
+  absl::Status Submit(const std::string_view& statistic, std::string_view finish,
+                      const AnyView& results, float scale = 1) const {
+    const Context& context = image_.context();
+    WEFT_ASSIGN_OR_RETURN(
+        const Program* program,
+        internal::Specialize(
+            context, &statistic,
+            {{"INVOCATIONS", context.limits().group_size[0] >= 1024 ? 256 : 128},
+             {"BYTES", SizeOf(image_.type())},
+             {"SIGNED", IsSigned(image_.type())}},
+            [&] { return absl::StrCat(kDeclarations, statistic, finish, kScan); }));
+    const auto strides = kernel::ImageStrides::Of(image_.geometry());
+    const int64_t numbers[] = {image_.offset(), size_.width,
+                               size_.height,    rows(),
+                               strides.x,       strides.y,
+                               strides.channel, strides.batch,
+                               tile_rows_,      columns_,
+                               across(),        tiles(),
+                               channels(),      __builtin_bit_cast(int32_t, scale)};
+    std::array<uint32_t, std::size(numbers)> words;
+    std::ranges::transform(numbers, words.begin(), Word);
+    const Binding buffers[] = {Reads(image_.buffer()), Writes(results.buffer())};
+    return Dispatch(context, *program, buffers, words, Groups::Folded(tiles() * channels()));
+  }
+
+  // What `finish` makes of each channel's results, which are four floats for each tile.
+  template <class Finish>
+  auto Reduce(const std::string_view& statistic, float scale, Finish finish) const
+      -> absl::StatusOr<std::vector<decltype(finish({}))>> {
+    using enum DataType;
+    const DataType type = StorageType(image_.type());
+    if (type != kU8 && type != kU16 && type != kS16 && type != kF32) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("a statistic got an image of ", type, "; expected u8, u16, s16, f32"));
+    }
+    if (image_.shape().empty()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("image has shape ", image_.shape(), "; expected some pixels"));
+    }
+    const Shape shape{4 * tiles() * channels()};
+    WEFT_ASSIGN_OR_RETURN(const AnyView results, AnyView::Temporary(image_.context(), kF32, shape));
+    WEFT_RETURN_IF_ERROR(Submit(statistic, kMergeResults, results, scale));
+    std::vector<std::array<float, 4>> all(tiles() * channels());
+    WEFT_RETURN_IF_ERROR(Download(results, weft::View<float>(all[0].data(), shape)));
+    std::vector<decltype(finish({}))> finished;
+    for (int64_t channel = 0; channel < channels(); ++channel)
+      finished.push_back(finish(std::span(all).subspan(channel * tiles(), tiles())));
+    return finished;
+  }
+
+ private:
+  Scan(const AnyView& image, const FeatureShape& size) : image_(image), size_(size) {
+    if (image.shape().empty()) return;
+    // Rows that follow one another are one long row.
+    const auto strides = kernel::ImageStrides::Of(image.geometry());
+    if (strides.y == strides.x * size.width) size_.width *= size_.height, size_.height = 1;
+    const int64_t pixels =
+        std::clamp(__builtin_align_up(CeilDiv(image.shape().element_count(), kUsualTiles), 4096),
+                   kLeastTileBytes / SizeOf(image.type()), kMostTilePixels);
+    columns_ = std::min(size_.width, pixels);
+    tile_rows_ = std::min(pixels / columns_, kMostTileRows);
+  }
+
+  int64_t rows() const { return size_.height * size_.batches; }
+  int64_t across() const { return CeilDiv(size_.width, columns_); }
+  int64_t tiles() const { return across() * CeilDiv(rows(), tile_rows_); }
+
+  const AnyView& image_;
+  FeatureShape size_;
+  int64_t columns_ = 1;
+  int64_t tile_rows_ = 1;
+};
+
+using Results = std::span<const std::array<float, 4>>;
+
+Extremes FinishExtremes(Results tiles) {
+  Extremes all{tiles[0][0], tiles[0][1]};
+  for (const auto& tile : tiles)
+    all = {std::min<double>(all.minimum, tile[0]), std::max<double>(all.maximum, tile[1])};
+  // They are the wrong way round only if every value was NaN.
+  return all.minimum <= all.maximum ? all : Extremes{NAN, NAN};
+}
+
+Moments FinishMoments(Results tiles) {
+  const double pivot = double{tiles[0][3]} + tiles[0][1];
+  double pixels = 0;
+  double sum = 0;
+  double squares = 0;
+  for (const auto& [count, mean, spread, origin] : tiles) {
+    const double distance = origin - pivot + mean;
+    pixels += count;
+    sum += count * distance;
+    squares += spread + count * distance * distance;
+  }
+  const double offset = sum / pixels;
+  return {pivot + offset, std::sqrt(std::max(squares / pixels - offset * offset, 0.0))};
 }
 
 }  // namespace
 
 absl::StatusOr<std::vector<Extremes>> MinMax(const AnyView& image) {
-  return image_ops::MinMaxBy(image.type(), image.geometry(),
-                             [&](auto... each) { return RunOnGpu(image, each...); });
+  WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
+  return scan.Reduce(kExtremes, 1, FinishExtremes);
 }
 
 absl::StatusOr<std::vector<Moments>> MeanDeviation(const AnyView& image) {
-  return image_ops::MeanDeviationBy(image.geometry(),
-                                    [&](auto... each) { return RunOnGpu(image, each...); });
+  WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
+  WEFT_ASSIGN_OR_RETURN(std::vector<Moments> moments, scan.Reduce(kMoments, 1, FinishMoments));
+  const auto is_finite = [](const Moments& each) { return std::isfinite(each.deviation); };
+  if (std::ranges::all_of(moments, is_finite)) return moments;
+
+  // The squares of floats past 2^60 or so overflow, so such an image is tried again, scaled down.
+  constexpr float kScale = 0x1p-80f;
+  WEFT_ASSIGN_OR_RETURN(const auto scaled, scan.Reduce(kMoments, kScale, FinishMoments));
+  for (size_t channel = 0; channel < moments.size(); ++channel) {
+    if (!is_finite(moments[channel]))
+      moments[channel] = {scaled[channel].mean / kScale, scaled[channel].deviation / kScale};
+  }
+  return moments;
 }
 
 absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
-  WEFT_RETURN_IF_ERROR(image.ValidateInput("image"));
+  WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
   WEFT_RETURN_IF_ERROR(image.ExpectType("image", DataType::kU8));
-  const FeatureShape size = image.geometry().feature_shape();
-  if (image.shape().significant_rank() > 4 || size.channels > kMaxImageExtent ||
-      image.shape().element_count() > INT32_MAX) {
-    return absl::InvalidArgumentError(absl::StrCat("image has shape ", image.shape(),
-                                                   "; expected at most 4 axes, ", kMaxImageExtent,
-                                                   " channels and 2^31 - 1 elements"));
-  }
-  std::vector<ByteCounts> counts(size.channels);
+  std::vector<ByteCounts> counts(scan.channels());
   if (image.shape().empty()) return counts;
-
-  const Context& context = image.context();
-  const auto compile = [&] {
-    return Program::Compile(context, absl::StrCat(internal::kPreamble, kHistogram));
-  };
-  WEFT_ASSIGN_OR_RETURN(const Program* program, context.Cached<Program>(&kHistogram, 0, compile));
-  const Shape shape{256, size.channels};
-  WEFT_ASSIGN_OR_RETURN(const AnyView totals, AnyView::Temporary(context, DataType::kU32, shape));
+  const Shape shape{256, scan.channels()};
+  WEFT_ASSIGN_OR_RETURN(const AnyView totals,
+                        AnyView::Temporary(image.context(), DataType::kU32, shape));
   WEFT_RETURN_IF_ERROR(Fill(totals, 0));
-
-  const LayoutAxes axes = AxesOf(image.layout());
-  const Strides& strides = image.strides();
-  const int64_t rows = size.height * size.batches;
-  const int64_t columns = std::min(size.width, kPixelsInGroup);
-  const int64_t rows_in_group = std::min<int64_t>(kPixelsInGroup / columns, 128);
-  const int64_t across = internal::CeilDiv(size.width, columns);
-  const int64_t groups = across * internal::CeilDiv(rows, rows_in_group);
-  const uint32_t words[] = {Word(image.offset()),
-                            Word(size.width),
-                            Word(size.height),
-                            Word(rows),
-                            Word(strides[axes.x]),
-                            Word(strides[axes.y]),
-                            Word(strides[axes.channel]),
-                            Word(strides[axes.batch]),
-                            Word(rows_in_group),
-                            Word(columns),
-                            Word(across),
-                            Word(groups),
-                            Word(size.channels)};
-  const Binding buffers[] = {Reads(image.buffer()), Writes(totals.buffer())};
-  WEFT_RETURN_IF_ERROR(
-      Dispatch(context, *program, buffers, words, Groups::Folded(groups * size.channels)));
+  WEFT_RETURN_IF_ERROR(scan.Submit(kHistogram, "", totals));
   WEFT_RETURN_IF_ERROR(Download(totals, weft::View<int64_t>(counts[0].data(), shape)));
   return counts;
 }
