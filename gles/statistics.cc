@@ -206,18 +206,10 @@ class Scan {
   template <class Finish>
   auto Reduce(const std::string_view& statistic, float scale, Finish finish) const
       -> absl::StatusOr<std::vector<decltype(finish({}))>> {
-    using enum DataType;
-    const DataType type = StorageType(image_.type());
-    if (type != kU8 && type != kU16 && type != kS16 && type != kF32) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("a statistic got an image of ", type, "; expected u8, u16, s16, f32"));
-    }
-    if (image_.shape().empty()) {
-      return absl::InvalidArgumentError(
-          absl::StrCat("image has shape ", image_.shape(), "; expected some pixels"));
-    }
+    WEFT_RETURN_IF_ERROR(image_ops::CheckHasStatistics(image_.type(), image_.shape()));
     const Shape shape{4 * tiles() * channels()};
-    WEFT_ASSIGN_OR_RETURN(const AnyView results, AnyView::Temporary(image_.context(), kF32, shape));
+    WEFT_ASSIGN_OR_RETURN(const AnyView results,
+                          AnyView::Temporary(image_.context(), DataType::kF32, shape));
     WEFT_RETURN_IF_ERROR(Submit(statistic, kMergeResults, results, scale));
     std::vector<std::array<float, 4>> all(tiles() * channels());
     WEFT_RETURN_IF_ERROR(Download(results, weft::View<float>(all[0].data(), shape)));

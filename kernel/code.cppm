@@ -45,16 +45,15 @@ struct Sampler {
 
   const std::byte* origin;
   Reach reach;
-  bool is_packed;  // Every byte of a row belongs to the image.
+
   uint32_t constant;
   // The pixels that exist. Axis 0 is x.
   std::array<int32_t, 2> first;
   std::array<int32_t, 2> last;
   std::array<int32_t, 2> stride;
   int32_t channel_stride;
-  // Reads `count` elements anywhere, through the border.
-  void (*read)(const Sampler& self, int count, const int32_t* x, const int32_t* y,
-               const int32_t* channel, void* elements);
+  // Reads an element anywhere, through the border, as ToBits.
+  uint32_t (*read)(const Sampler& self, int32_t x, int32_t y, int32_t channel);
 };
 
 // In row r of a job, tap (dx, dy) of the first element is at rows[r * row_step + dy] + offsets[dx].
@@ -71,12 +70,16 @@ union RowArgument {
   Uniform uniform;
 };
 
-// Some rows for SIMD code. A row is `count` units long, at least a vector's worth; a unit is a
-// pixel if the kernel reads or writes whole pixels, and an element otherwise. Outputs overlap no
-// input.
+// A rectangle of work for SIMD code: rows `top` to `bottom` and units `first` to `end`, the ends
+// excluded. A unit is a pixel if the kernel reads or writes whole pixels, and an element otherwise.
+// Where those are less than a vector, it redoes units before `first`. Outputs overlap no input.
 struct RowJob {
-  int64_t rows;
-  int64_t count;
+  int64_t top;
+  int64_t bottom;
+  int64_t first;
+  int64_t end;
+  bool rows_adjoin;  // Every TapSource has a row_step of 1.
+  bool streams;      // Stores go around the caches. Every row then starts and ends on a cache line.
   std::array<RowArgument, kMaxArguments> arguments;
   std::array<std::byte* const*, kMaxOutputs> outputs;
 
@@ -89,8 +92,8 @@ struct RowJob {
   int32_t width;
   int32_t height;
 
-  // Only for HandWritten rows: memory that lasts from job to job, and whether the last job that
-  // used it ended on the row before this one's first.
+  // Only for HandWritten rows, which always get whole rows: memory that lasts from job to job, and
+  // whether the last job that used it ended on the row before this one's first.
   std::byte* state;
   bool resumes;
 };
@@ -100,6 +103,7 @@ using RowFunction = void (*)(const RowJob&);
 struct SimdCode {
   RowFunction rows;
   int lanes;
+  int block_rows;  // How many adjoining rows it computes at once.
 };
 
 // For registers of 16, 32 and 64 bytes.
@@ -128,7 +132,10 @@ struct Code {
   std::span<const OutputSpec> outputs;
   bool takes_position;
   bool whole_pixels;
+  bool unrolled;  // See BasicKernel::Unrolled.
   SimdForms simd;
+  // If not null, a form for one-channel images that are all read at every second column.
+  const SimdForms* paired_simd;
   void (*scalar)(const ScalarJob&);
   // Traces the kernel on the first call. Its address identifies the kernel for as long as the
   // process lives.

@@ -1,6 +1,7 @@
 // Turning a lambda into a kernel.
 module;
 
+#include <algorithm>
 #include <array>
 #include <concepts>
 #include <cstddef>
@@ -13,22 +14,20 @@ module;
 export module weft.kernel.define;
 
 export import weft.kernel.image;
-import weft.kernel.simd_site;
+import weft.kernel.kernel_rows;
 import weft.kernel.trace_site;
 
 namespace weft::kernel {
 
-struct Width {
-  int lane_bytes = 0;  // 0 for the default.
-  int registers = 1;
-};
+template <class X>
+inline constexpr bool kIsMapped = false;
+template <class T>
+inline constexpr bool kIsMapped<MappedImage<T>> = true;
 
 template <class X>
-inline constexpr bool kIsImage = false;
+inline constexpr bool kIsImage = kIsMapped<X>;
 template <class T>
 inline constexpr bool kIsImage<Image<T>> = true;
-template <class T>
-inline constexpr bool kIsImage<MappedImage<T>> = true;
 
 template <class X>
 using SpanOf = decltype(std::span(std::declval<const X&>()));
@@ -37,13 +36,13 @@ template <class X>
 concept TableLike = KernelNumber<typename SpanOf<X>::value_type>;
 
 // What is known of a signature once its lambda's result is.
-template <class Signature, kernel::Width kWidth,
+template <class Signature, kernel::Tuning kTuning, bool kMapped,
           class =
               typename ResultTraits<decltype(Signature::Call(std::declval<ScalarSite>()))>::Outputs>
 struct Compiled;
 
-template <class Signature, kernel::Width kWidth, class... Output>
-struct Compiled<Signature, kWidth, std::tuple<Output...>> {
+template <class Signature, kernel::Tuning kTuning, bool kMapped, class... Output>
+struct Compiled<Signature, kTuning, kMapped, std::tuple<Output...>> {
   static_assert(sizeof...(Output) >= 1 && sizeof...(Output) <= kMaxOutputs,
                 "A kernel has 1 to 8 outputs.");
 
@@ -60,7 +59,7 @@ struct Compiled<Signature, kWidth, std::tuple<Output...>> {
       if (argument.kind == ArgumentKind::kTaps) narrow(SizeOf(argument.type));
       if (argument.kind == ArgumentKind::kTable) narrow(1);
     }
-    return kWidth.lane_bytes != 0 ? kWidth.lane_bytes : bytes;
+    return kTuning.lane_bytes != 0 ? kTuning.lane_bytes : bytes;
   }
 
   static consteval bool WholePixels() {
@@ -69,15 +68,36 @@ struct Compiled<Signature, kWidth, std::tuple<Output...>> {
     return whole;
   }
 
-  static constexpr Code kCode = {
-      .arguments = Signature::kArguments,
-      .outputs = kOutputs,
-      .takes_position = Signature::kTakesPosition,
-      .whole_pixels = WholePixels(),
-      .simd = CompileRows<KernelRows<Signature>, LaneBytes(), kWidth.registers>(
-          std::index_sequence_for<Output...>{}),
-      .scalar = RunScalar<Signature>,
-      .analysis = AnalysisOf<Signature>};
+  // Rows share most where a window is tall and narrow enough for its taps to stay in registers.
+  static consteval int BlockRows() {
+    if (kTuning.block_rows != 0) return kTuning.block_rows;
+    int kept = 0;
+    for (const ArgumentSpec& argument : Signature::kArguments) {
+      kept +=
+          2 * argument.radius[1] * (2 * argument.radius[0] + 1) * std::max(argument.channels, 1);
+    }
+    return !kMapped && kept > 0 && kept <= 6 && kOutputs.size() <= 2 ? 4 : 1;
+  }
+
+  template <int kStride>
+  static constexpr SimdForms kSimd = CompileRows<
+      KernelRows<Signature, kStride == 1 ? BlockRows() : 1, kTuning.lanes_span_rows, kStride>,
+      LaneBytes(), kTuning.registers>(std::index_sequence_for<Output...>{});
+
+  static consteval const SimdForms* PairedSimd() {
+    if constexpr (kTuning.reads_pairs) return &kSimd<2>;
+    return nullptr;
+  }
+
+  static constexpr Code kCode = {.arguments = Signature::kArguments,
+                                 .outputs = kOutputs,
+                                 .takes_position = Signature::kTakesPosition,
+                                 .whole_pixels = WholePixels(),
+                                 .unrolled = kTuning.unrolled,
+                                 .simd = kSimd<1>,
+                                 .paired_simd = PairedSimd(),
+                                 .scalar = RunScalar<Signature>,
+                                 .analysis = AnalysisOf<Signature>};
 
   static inline auto Images(Graph* graph, ImageId next) {
     // Braces evaluate in order.
@@ -92,7 +112,7 @@ struct Compiled<Signature, kWidth, std::tuple<Output...>> {
 
 template <class X>
 inline Operand OperandOf(Graph& graph, const X& argument) {
-  if constexpr (requires { argument.maps; }) {
+  if constexpr (kIsMapped<X>) {
     return {argument.image.id(), argument.image.border(), argument.maps};
   } else if constexpr (kIsImage<X>) {
     const FeatureShape size = argument.size();
@@ -117,7 +137,7 @@ concept KernelArgument =
     kernel::kIsImage<X> || KernelNumber<X> || std::same_as<X, double> || kernel::TableLike<X>;
 
 // What Kernel, Elementwise and Stencil return.
-template <class Lambda, kernel::Width kWidth, bool kPosition, auto... kAccess>
+template <class Lambda, kernel::Tuning kTuning, bool kPosition, auto... kAccess>
 class BasicKernel {
   static_assert(std::is_empty_v<Lambda>,
                 "A kernel's lambda cannot capture. Take the value as one more argument: it then "
@@ -150,7 +170,46 @@ class BasicKernel {
   template <KernelElement T, int kRegisters = 1>
     requires(kRegisters == 1 || kRegisters == 2)
   constexpr auto WithLanesOf() const {
-    return BasicKernel<Lambda, kernel::Width{sizeof(T), kRegisters}, kPosition, kAccess...>{};
+    return Retuned<[](kernel::Tuning& tuning) {
+      tuning.lane_bytes = sizeof(T);
+      tuning.registers = kRegisters;
+    }>();
+  }
+
+  // Tuning: computes `kRows` rows one after another in each step along x, so that they share their
+  // loads and whatever they compute from a single row of taps. By default it is 4 for a radius of
+  // 1, or of up to 3 along y alone, and otherwise 1, as it is for mapped images.
+  template <int kRows>
+    requires(kRows >= 1 && kRows <= 8)
+  constexpr auto WithRows() const {
+    return Retuned<[](kernel::Tuning& tuning) { tuning.block_rows = kRows; }>();
+  }
+
+  // Tuning: the same with the rows side by side in one value. That suits a long sum of products,
+  // which should then go down one column of taps after another.
+  template <int kRows>
+    requires((kRows == 2 || kRows == 4 || kRows == 8) && !kPosition &&
+             (std::same_as<const decltype(kAccess), const Taps> && ...))
+  constexpr auto WithRowsInLanes() const {
+    return Retuned<[](kernel::Tuning& tuning) {
+      tuning.block_rows = kRows;
+      tuning.lanes_span_rows = true;
+    }>();
+  }
+
+  // Tuning: adds a form for one-channel images that are Strided by 2 along x, which loads their
+  // columns in pairs and parts them in registers.
+  constexpr auto WithColumnPairs() const
+    requires((kAccess.channels == 0) && ...)
+  {
+    return Retuned<[](kernel::Tuning& tuning) { tuning.reads_pairs = true; }>();
+  }
+
+  // Tuning: a shader has this kernel's s32 parameters and its tables' sizes compiled in, and the
+  // Folds over its window unrolled, while that window is small. Other values then compile another
+  // shader.
+  constexpr auto Unrolled() const {
+    return Retuned<[](kernel::Tuning& tuning) { tuning.unrolled = true; }>();
   }
 
   // Replaces the SIMD form with another algorithm. The lambda still defines the result.
@@ -161,6 +220,16 @@ class BasicKernel {
   }
 
  private:
+  template <auto kChange>
+  static constexpr auto Retuned() {
+    constexpr kernel::Tuning kChanged = [] {
+      kernel::Tuning tuning = kTuning;
+      kChange(tuning);
+      return tuning;
+    }();
+    return BasicKernel<Lambda, kChanged, kPosition, kAccess...>{};
+  }
+
   template <size_t kSlot, class X>
   static consteval auto Describe() {
     if constexpr (kernel::kIsImage<X>) {
@@ -183,7 +252,7 @@ class BasicKernel {
   template <class... X>
   inline auto Apply(kernel::Graph& graph, const FeatureShape* size, const X&... arguments) const {
     using Signature = decltype(SignatureOf<X...>(std::index_sequence_for<X...>{}));
-    using Compiled = kernel::Compiled<Signature, kWidth>;
+    using Compiled = kernel::Compiled<Signature, kTuning, (kernel::kIsMapped<X> || ...)>;
     const std::array<kernel::Operand, sizeof...(X)> operands = {
         kernel::OperandOf(graph, arguments)...};
     return Compiled::Images(&graph, graph.AddStage(Compiled::kCode, operands, size, hand_written_));
@@ -202,9 +271,9 @@ class BasicKernel {
 template <auto kFirst, auto... kRest, class Lambda>
 constexpr auto Kernel(Lambda) {
   if constexpr (std::same_as<const decltype(kFirst), const Position>) {
-    return BasicKernel<Lambda, kernel::Width{}, true, kRest...>{};
+    return BasicKernel<Lambda, kernel::Tuning{}, true, kRest...>{};
   } else {
-    return BasicKernel<Lambda, kernel::Width{}, false, kFirst, kRest...>{};
+    return BasicKernel<Lambda, kernel::Tuning{}, false, kFirst, kRest...>{};
   }
 }
 

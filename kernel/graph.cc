@@ -195,6 +195,7 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
   const auto first_operand = static_cast<int32_t>(operands_.size());
   constexpr Interval kEverywhere{-kMaxMapTerm, kMaxMapTerm};
   Box domain = {kEverywhere, kEverywhere};
+  bool reads_pairs = code.paired_simd != nullptr && result.channels == 1;
   for (int index = 0; index < count; ++index) {
     const ArgumentSpec& spec = code.arguments[index];
     Operand& operand = operands_.emplace_back(operands[index]);
@@ -207,6 +208,7 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
     }
     if (!status_.ok()) return kNoImage;
     if (spec.kind != ArgumentKind::kTaps) continue;
+    reads_pairs &= operand.maps[0].scale == 2 && operand.maps[0].divisor == 1;
     for (int axis = 0; axis < 2; ++axis) {
       domain[axis] = Overlap(domain[axis], DomainThrough(operand, images_[operand.image], axis));
     }
@@ -221,7 +223,7 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
     AddImage(output.type, result, domain[0], domain[1], static_cast<int32_t>(stages_.size()),
              which++);
   }
-  stages_.push_back({&code, hand_written, first_operand, first_output, cost});
+  stages_.push_back({&code, hand_written, first_operand, first_output, cost, reads_pairs});
   return first_output;
 }
 

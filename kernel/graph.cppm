@@ -95,8 +95,11 @@ struct Stage {
   // About how many operations a unit takes.
   int64_t cost;
 
+  bool reads_pairs;  // Whether the CPU runs Code::paired_simd.
+
   constexpr const SimdCode& simd(int isa) const {
-    return (hand_written.simd != nullptr ? *hand_written.simd : code->simd)[isa];
+    if (hand_written.simd != nullptr) return (*hand_written.simd)[isa];
+    return (reads_pairs ? *code->paired_simd : code->simd)[isa];
   }
 
   friend bool operator==(const Stage&, const Stage&) = default;

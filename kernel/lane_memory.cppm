@@ -1,6 +1,7 @@
 // Moving lanes to and from memory: whole pixels, gathers and tables.
 module;
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -53,6 +54,55 @@ WEFT_INLINE void Interleave(const std::array<Register<T, kLanes>, kChannels>& ch
       __builtin_shufflevector(low, high, (kAll % kChannels * kLanes + kAll / kChannels)...);
 }
 
+// Lane i of the result is lane kSource(i) of `a` followed by `b`.
+export template <int kCount, auto kSource, class T, int kLanes>
+WEFT_INLINE Register<T, kCount> Picked(const Register<T, kLanes>& a, const Register<T, kLanes>& b) {
+  return [&]<int... kLane>(std::integer_sequence<int, kLane...>) __attribute__((always_inline)) {
+    return Register<T, kCount>{__builtin_shufflevector(a.lanes, b.lanes, kSource(kLane)...)};
+  }(std::make_integer_sequence<int, kCount>{});
+}
+
+template <class T, int kLanes>
+WEFT_INLINE Register<T, 2 * kLanes> Join(const Register<T, kLanes>& a,
+                                         const Register<T, kLanes>& b) {
+  return Picked<2 * kLanes, [](int lane) { return lane; }>(a, b);
+}
+
+// Within each four lanes: the even ones of `a` and `b`, and the odd ones.
+template <class T, int kLanes>
+WEFT_INLINE std::array<Register<T, kLanes>, 2> Unzipped(const Register<T, kLanes>& a,
+                                                        const Register<T, kLanes>& b) {
+  constexpr auto kEven = [](int lane) {
+    return lane / 4 * 4 + lane % 4 / 2 * kLanes + lane % 2 * 2;
+  };
+  return {Picked<kLanes, kEven>(a, b),
+          Picked<kLanes, [](int lane) { return decltype(kEven){}(lane) + 1; }>(a, b)};
+}
+
+// Three channels of eight words. AVX2 moves words between the halves of a register slowly, and the
+// compiler would do so nine times. This orders each half as it will be stored, and blends.
+template <class T>
+WEFT_INLINE void InterleaveByHalves(const std::array<Register<T, 8>, 3>& channels, void* target) {
+  const auto placed = [&]<int kChannel>() __attribute__((always_inline)) {
+    constexpr auto kPixel = [](int lane) { return lane / 4 * 4 + (kChannel + 4 - lane % 4) % 4; };
+    return Picked<8, kPixel>(channels[kChannel], channels[kChannel]);
+  };
+  const std::array ordered = {placed.template operator()<0>(), placed.template operator()<1>(),
+                              placed.template operator()<2>()};
+  const auto third = [&]<int kThird>() __attribute__((always_inline)) {
+    constexpr auto kSecond = [](int lane) { return lane + 8 * (lane % 4 == 1); };
+    constexpr auto kLast = [](int lane) { return lane + 8 * (lane % 4 == 2); };
+    const auto two = Picked<8, kSecond>(ordered[kThird], ordered[(kThird + 1) % 3]);
+    const auto all = Picked<8, kLast>(two, ordered[(kThird + 2) % 3]);
+    __builtin_memcpy(static_cast<T*>(target) + 4 * kThird, &all, 16);
+    __builtin_memcpy(static_cast<T*>(target) + 12 + 4 * kThird,
+                     reinterpret_cast<const T*>(&all) + 4, 16);
+  };
+  third.template operator()<0>();
+  third.template operator()<1>();
+  third.template operator()<2>();
+}
+
 #if defined(__x86_64__)
 // Not always_inline: it can be inlined only once its caller is within a row loop that has AVX2.
 [[gnu::target("avx2")]] inline void LookUp32Bytes(const void* table, const void* indices,
@@ -100,41 +150,122 @@ WEFT_INLINE std::array<Register<T, kLanes>, kChannels> LoadPixels(const void* so
     Register<T, kLanes> all;
     __builtin_memcpy(&all.lanes, source, sizeof(all.lanes));
     return {all};
-  } else if constexpr (kChannels == 2 && sizeof(T) == 1) {
+  } else if constexpr (kChannels == 2 && sizeof(T) <= 2) {
     // As halves of a wider lane, a channel that is widened again needs no shuffle at all.
-    const auto pairs = LoadPixels<uint16_t, kLanes, 1>(source)[0].lanes;
+    using Pair = std::conditional_t<sizeof(T) == 1, uint16_t, uint32_t>;
+    const auto pairs = LoadPixels<Pair, kLanes, 1>(source)[0].lanes;
     return {{{__builtin_convertvector(pairs, Vector<T, kLanes>)},
-             {__builtin_convertvector(pairs >> 8, Vector<T, kLanes>)}}};
+             {__builtin_convertvector(pairs >> 8 * sizeof(T), Vector<T, kLanes>)}}};
   } else {
     return Deinterleave<T, kChannels>(source, std::make_integer_sequence<int, kLanes>{});
   }
 }
 
-template <class T, int kLanes, size_t kChannels>
+// The reverse, for two channels or more.
+template <int kRegisterBytes, class T, int kLanes, size_t kChannels>
 WEFT_INLINE void StorePixels(const std::array<Register<T, kLanes>, kChannels>& channels,
                              void* target) {
-  if constexpr (kChannels == 1) {
-    __builtin_memcpy(target, &channels[0].lanes, sizeof(channels[0].lanes));
+  if constexpr (kRegisterBytes == 32 && sizeof(T) == 4 && kLanes == 8 && kChannels == 3) {
+    InterleaveByHalves(channels, target);
   } else {
     Interleave(channels, target, std::make_integer_sequence<int, 2 * kLanes>{},
                std::make_integer_sequence<int, kChannels * kLanes>{});
   }
 }
 
-// The elements at `origin + offsets`, in bytes.
-template <class T, int kLanes>
-WEFT_INLINE Register<T, kLanes> Gather(const void* origin,
-                                       const Register<int32_t, kLanes>& offsets) {
-  Register<T, kLanes> found = {};
-#pragma unroll
-  for (int lane = 0; lane < kLanes; ++lane) {
-    Stored<T> element;
-    __builtin_memcpy(&element, static_cast<const std::byte*>(origin) + offsets.lanes[lane],
-                     sizeof(T));
-    found.lanes[lane] = element;
+// Stores one channel. With `streams` it goes around the caches, and `target` must be aligned to a
+// register. Arm cores notice long runs of stores by themselves.
+template <int kRegisterBytes, class T, int kLanes>
+WEFT_INLINE void StoreOrStream(const Register<T, kLanes>& value, void* target,
+                               [[maybe_unused]] bool streams) {
+#if defined(__x86_64__)
+  constexpr size_t kAlignment = std::min(sizeof(value), size_t{kRegisterBytes});
+  if constexpr (kAlignment >= 16) {
+    using Aligned __attribute__((aligned(kAlignment), may_alias)) = Vector<T, kLanes>;
+    if (streams) [[unlikely]] {
+      return __builtin_nontemporal_store(value.lanes, static_cast<Aligned*>(target));
+    }
   }
-  return found;
+#endif
+  __builtin_memcpy(target, &value.lanes, sizeof(value.lanes));
 }
+
+// The lanes of `part(0)` to `part(kParts - 1)`, side by side.
+template <int kParts, int kFirst = 0, class Function>
+WEFT_INLINE auto Joined(const Function& part) {
+  if constexpr (kParts == 1) {
+    [[clang::always_inline]] return part(kFirst);
+  } else {
+    return Join(Joined<kParts / 2, kFirst>(part), Joined<kParts / 2, kFirst + kParts / 2>(part));
+  }
+}
+
+// The reverse: one of `kParts` equal parts.
+template <int kPart, int kParts, class T, int kLanes>
+WEFT_INLINE Register<T, kLanes / kParts> PartOf(const Register<T, kLanes>& all) {
+  return Picked<kLanes / kParts, [](int lane) { return kPart * (kLanes / kParts) + lane; }>(all,
+                                                                                            all);
+}
+
+// A byte offset for each lane. Reading them back from memory, which `volatile` enforces, takes
+// half the instructions of moving them out of a vector register.
+template <int kLanes>
+class Offsets {
+ public:
+  WEFT_INLINE explicit Offsets(const Register<int32_t, kLanes>& offsets) {
+    using Each __attribute__((aligned(4), may_alias)) = Vector<int32_t, kLanes>;
+    alignas(64) volatile int32_t spilled[kLanes];
+    *reinterpret_cast<volatile Each*>(spilled) = offsets.lanes;
+#pragma unroll
+    for (int lane = 0; lane < kLanes; ++lane) offsets_[lane] = spilled[lane];
+  }
+
+  // The elements at these offsets from `origin`.
+  template <class T>
+  WEFT_INLINE Register<T, kLanes> Gather(const void* origin) const {
+    Register<T, kLanes> found = {};
+#pragma unroll
+    for (int lane = 0; lane < kLanes; ++lane) {
+      Stored<T> element;
+      __builtin_memcpy(&element, At(origin, lane), sizeof(T));
+      found.lanes[lane] = element;
+    }
+    return found;
+  }
+
+  // The same for records of 1, 2 or 4 words, with one load each: a register for each word.
+  template <int kWords>
+  WEFT_INLINE std::array<Register<uint32_t, kLanes>, kWords> GatherWords(const void* origin) const {
+    if constexpr (kWords == 1) {
+      return {Gather<uint32_t>(origin)};
+    } else {
+      // Each four lanes of a part hold whole records, so that no shuffle crosses 16 bytes.
+      constexpr int kRecords = 4 / kWords;
+      const auto part = [&](int which) __attribute__((always_inline)) {
+        return Joined<kLanes / kWords>([&](int index) {
+          const int lane = index / kRecords * 4 + which * kRecords + index % kRecords;
+          return LoadPixels<uint32_t, kWords, 1>(At(origin, lane))[0];
+        });
+      };
+      const auto low = Unzipped(part(0), part(1));
+      if constexpr (kWords == 2) {
+        return low;
+      } else {
+        const auto high = Unzipped(part(2), part(3));
+        const auto even = Unzipped(low[0], high[0]);
+        const auto odd = Unzipped(low[1], high[1]);
+        return {even[0], odd[0], even[1], odd[1]};
+      }
+    }
+  }
+
+ private:
+  WEFT_INLINE const std::byte* At(const void* origin, int lane) const {
+    return static_cast<const std::byte*>(origin) + offsets_[lane];
+  }
+
+  int64_t offsets_[kLanes];
+};
 
 // Whether this form has LookUpBytes, which reads a table of 256 bytes without leaving registers.
 template <class Form>

@@ -10,6 +10,8 @@ module;
 
 module weft.kernel.reach;
 
+import weft.kernel.recycled;
+
 namespace weft::kernel {
 namespace {
 
@@ -137,8 +139,8 @@ Analysis::Analysis(Trace trace) : trace_(std::move(trace)) {
   std::ranges::reverse(steering_);
 }
 
-const std::vector<Interval>& Analysis::Ranges(std::span<const uint32_t> uniforms) const {
-  thread_local std::vector<Interval> ranges;
+const std::vector<Interval>& Analysis::Ranges(std::span<const uint32_t> uniforms,
+                                              std::vector<Interval>& ranges) const {
   if (ranges.size() < trace_.nodes.size()) ranges.resize(trace_.nodes.size());
   for (const NodeId id : steering_) {
     const Node& node = trace_.nodes[id];
@@ -177,7 +179,8 @@ int64_t Analysis::Measure(std::span<const uint32_t> uniforms, std::span<Reach> r
   int64_t operations = std::ssize(trace_.nodes);
   if (steering_.empty()) return operations;
 
-  const std::vector<Interval>& ranges = Ranges(uniforms);
+  const Recycled<std::vector<Interval>> room;
+  const std::vector<Interval>& ranges = Ranges(uniforms, *room);
   for (const NodeId id : moving_taps_) {
     const Node& tap = trace_.nodes[id];
     if (ranges[tap.operands[0]].empty() || ranges[tap.operands[1]].empty()) continue;
@@ -191,7 +194,8 @@ int64_t Analysis::Measure(std::span<const uint32_t> uniforms, std::span<Reach> r
 }
 
 int64_t Analysis::Iterations(std::span<const uint32_t> uniforms) const {
-  const std::vector<Interval>& ranges = Ranges(uniforms);
+  const Recycled<std::vector<Interval>> room;
+  const std::vector<Interval>& ranges = Ranges(uniforms, *room);
   int64_t iterations = 0;
   for (int32_t loop = 0; loop < std::ssize(loop_sizes_); ++loop) iterations += Trips(loop, ranges);
   return iterations;

@@ -79,8 +79,9 @@ class Analysis {
   int64_t Iterations(std::span<const uint32_t> uniforms) const;
 
  private:
-  // The range of each of `steering_`, by node. It is valid until this thread's next call.
-  const std::vector<Interval>& Ranges(std::span<const uint32_t> uniforms) const;
+  // The range of each of `steering_`, by node, written to `ranges`.
+  const std::vector<Interval>& Ranges(std::span<const uint32_t> uniforms,
+                                      std::vector<Interval>& ranges) const;
   int64_t Trips(int32_t loop, const std::vector<Interval>& ranges) const;
 
   Trace trace_;

@@ -5,6 +5,8 @@ module;
 
 export module weft.kernel.recycled;
 
+import weft.iterate.per_thread;
+
 export namespace weft::kernel {
 
 // A T that the calling thread had before, if there is one, and keeps afterwards. Its vectors hold
@@ -12,23 +14,23 @@ export namespace weft::kernel {
 template <class T>
 class Recycled {
  public:
-  inline Recycled() : object_(std::move(Spare())) {
+  inline Recycled() {
+    if (Owner* const spare = PerThread<Owner>()) object_ = std::move(*spare);
     if (object_ == nullptr) object_ = std::make_unique<T>();
   }
   Recycled(const Recycled&) = delete;
   Recycled& operator=(const Recycled&) = delete;
-  inline ~Recycled() { Spare() = std::move(object_); }
+  inline ~Recycled() {
+    if (Owner* const spare = PerThread<Owner>()) *spare = std::move(object_);
+  }
 
   inline T& operator*() const { return *object_; }
   inline T* operator->() const { return object_.get(); }
 
  private:
-  static inline std::unique_ptr<T>& Spare() {
-    thread_local std::unique_ptr<T> spare;
-    return spare;
-  }
+  using Owner = std::unique_ptr<T>;
 
-  std::unique_ptr<T> object_;
+  Owner object_;
 };
 
 }  // namespace weft::kernel

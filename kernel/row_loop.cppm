@@ -13,39 +13,46 @@ export module weft.kernel.row_loop;
 export import weft.kernel.code;
 export import weft.kernel.lanes;
 
-namespace weft::kernel {
+export namespace weft::kernel {
 
-template <class Code, class Form, size_t... kOutput>
-WEFT_INLINE void EachRow(const RowJob& job, auto*... first_rows) {
-  for (int64_t row = 0; row < job.rows; ++row) {
-    Code::template Row<Form>(job, row, std::index_sequence<kOutput...>{},
-                             first_rows + (job.outputs[kOutput][row] - job.outputs[kOutput][0])...);
+// Where the rows of a job's outputs start. Each address is derived from a restricted parameter of
+// the row loop. The compiler then knows that a store changes nothing in the job, and keeps row
+// pointers and parameters in registers.
+template <size_t kOutputs>
+struct RowTargets {
+  WEFT_INLINE std::byte* operator()(size_t output, int64_t row) const {
+    return first_rows[output] + (job.outputs[output][row] - job.outputs[output][0]);
   }
-}
+
+  const RowJob& job;
+  std::array<std::byte*, kOutputs> first_rows;
+};
+
+}  // namespace weft::kernel
+
+namespace weft::kernel {
 
 template <size_t>
 using OutputByte = std::byte;
 
-// Every store goes through a restricted parameter. The compiler then knows that it changes nothing
-// in the job, and keeps row pointers and parameters in registers.
 template <class Code, class Form, size_t... kOutput>
 [[gnu::flatten, gnu::noinline]] void RowsBaseline(const RowJob& job,
                                                   OutputByte<kOutput>* __restrict... first_rows) {
-  EachRow<Code, Form, kOutput...>(job, first_rows...);
+  Code::template Rows<Form>(job, RowTargets<sizeof...(kOutput)>{job, {first_rows...}});
 }
 
 #if defined(__x86_64__)
 template <class Code, class Form, size_t... kOutput>
 [[gnu::target("avx2,fma,f16c,bmi,bmi2"),
   gnu::flatten]] void RowsAvx2(const RowJob& job, OutputByte<kOutput>* __restrict... first_rows) {
-  EachRow<Code, Form, kOutput...>(job, first_rows...);
+  Code::template Rows<Form>(job, RowTargets<sizeof...(kOutput)>{job, {first_rows...}});
 }
 
 template <class Code, class Form, size_t... kOutput>
 [[gnu::target("avx512f,avx512bw,avx512dq,avx512vl,fma,f16c,bmi,bmi2"), gnu::flatten,
   clang::min_vector_width(512)]]
 void RowsAvx512(const RowJob& job, OutputByte<kOutput>* __restrict... first_rows) {
-  EachRow<Code, Form, kOutput...>(job, first_rows...);
+  Code::template Rows<Form>(job, RowTargets<sizeof...(kOutput)>{job, {first_rows...}});
 }
 #endif
 
@@ -58,40 +65,47 @@ void EnterRows(const RowJob& job) {
 
 export namespace weft::kernel {
 
-// Calls `body(at)` for each vector of a row. The last overlaps the one before it, so there is no
-// tail, and there is one copy of the body.
+// Calls `body(at)` for each vector from unit `first` to `end`. The last overlaps the one before it,
+// so there is no tail, and there is one copy of the body.
 template <int kLanes, class Body>
-WEFT_INLINE void ForEachVector(int64_t count, const Body& body) {
-  const int64_t last = count - kLanes;
-  int64_t at = 0;
+WEFT_INLINE void ForEachVector(int64_t first, int64_t end, const Body& body) {
+  const int64_t last = end - kLanes;
 #pragma nounroll
-  for (;; at = last) {
+  for (int64_t at = first < last ? first : last;; at = last) {
 #pragma nounroll
     do {
       [[clang::always_inline]] body(at);
     } while ((at += kLanes) <= last);
-    if (at == count) return;
+    if (at == end) return;
   }
 }
 
 // The row loops of `Code`, which has
 //
-//   template <class Form> static void Row(job, row, std::index_sequence<...>, std::byte*...
-//   outputs);
+//   template <class Form> static void Rows(const RowJob& job, const RowTargets<N>& targets);
 //
 // A vector has `kRegisters` registers of `kLaneBytes`-byte elements.
 template <class Code, int kLaneBytes, int kRegisters = 1, size_t... kOutput>
 consteval SimdForms CompileRows(std::index_sequence<kOutput...>) {
-  constexpr int kLanes = 16 * kRegisters / kLaneBytes;
-  return {
-      SimdCode{EnterRows<RowsBaseline<Code, Lanes<kLanes, 16>, kOutput...>, kOutput...>, kLanes},
+  const auto form = []<int kBytes> {
+    using Form = Lanes<kBytes * kRegisters / kLaneBytes, kBytes>;
+    SimdCode code{.rows = nullptr, .lanes = Form::kCount, .block_rows = 1};
+    if constexpr (requires { Code::template kBlockRows<Form>; }) {
+      code.block_rows = Code::template kBlockRows<Form>;
+    }
+    if constexpr (kBytes == 16) {
+      code.rows = EnterRows<RowsBaseline<Code, Form, kOutput...>, kOutput...>;
 #if defined(__x86_64__)
-      SimdCode{EnterRows<RowsAvx2<Code, Lanes<2 * kLanes, 32>, kOutput...>, kOutput...>,
-               2 * kLanes},
-      SimdCode{EnterRows<RowsAvx512<Code, Lanes<4 * kLanes, 64>, kOutput...>, kOutput...>,
-               4 * kLanes},
+    } else if constexpr (kBytes == 32) {
+      code.rows = EnterRows<RowsAvx2<Code, Form, kOutput...>, kOutput...>;
+    } else {
+      code.rows = EnterRows<RowsAvx512<Code, Form, kOutput...>, kOutput...>;
 #endif
+    }
+    return code;
   };
+  return {form.template operator()<16>(), form.template operator()<32>(),
+          form.template operator()<64>()};
 }
 
 }  // namespace weft::kernel

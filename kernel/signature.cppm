@@ -55,8 +55,10 @@ struct SampleReader {
 
   // The reads at (x, y), (x + 1, y), (x, y + 1) and (x + 1, y + 1), which cost less together.
   WEFT_INLINE auto Square(const Index& x, const Index& y) const {
-    if constexpr (kChannels == 0 && requires { Site::kReadsSquares; }) {
-      return site.template SampleSquare<T>(slot, x, y);
+    if constexpr (requires { Site::kReadsSquares; }) {
+      const auto [a, b, c, d] = site.template SampleSquare<T, kChannels>(slot, x, y);
+      return std::array{Unpack<kChannels>(a), Unpack<kChannels>(b), Unpack<kChannels>(c),
+                        Unpack<kChannels>(d)};
     } else {
       return std::array{(*this)(x, y), (*this)(x + 1, y), (*this)(x, y + 1), (*this)(x + 1, y + 1)};
     }
@@ -78,7 +80,13 @@ struct TableReader {
   WEFT_INLINE auto operator[](const Value<I, F>& index) const {
     return site.template Lookup<T, kExtent>(slot, index);
   }
-  WEFT_INLINE auto operator[](int32_t index) const { return (*this)[Index(index)]; }
+  WEFT_INLINE auto operator[](int32_t index) const {
+    if constexpr (requires { site.template Entry<T>(slot, index); }) {
+      return site.template Entry<T>(slot, index);
+    } else {
+      return (*this)[Index(index)];
+    }
+  }
 
   const Site& site;
   int slot;

@@ -1,4 +1,4 @@
-// Calls a kernel on lanes, in a row loop that is compiled once for each instruction set.
+// Calling a kernel on lanes: how its reads become loads, and its results stores.
 module;
 
 #include <array>
@@ -6,9 +6,8 @@ module;
 #include <cstdint>
 #include <limits>
 #include <span>
-#include <tuple>
+
 #include <type_traits>
-#include <utility>
 
 #include "kernel/inline.h"
 
@@ -18,124 +17,67 @@ export import weft.kernel.lane_memory;
 export import weft.kernel.row_loop;
 export import weft.kernel.scalar_site;
 import weft.kernel.cast;
+import weft.kernel.simd_samples;
 
 export namespace weft::kernel {
 
+// What a row loop knows when it is compiled.
+struct SiteShape {
+  int rows = 1;  // The lanes are those of this many rows, one after another.
+  bool rows_adjoin = false;
+  int stride = 1;  // With 2, a unit is centred on the first of a pair of elements.
+};
+
 // The lanes from unit `at` of row `row` of a job.
-template <class F>
+template <class F, SiteShape kShape = SiteShape{}>
 struct SimdSite {
   using Form = F;
   using Uniform = Scalar;
   using Offset = Value<int32_t, Scalar>;
   using Index = Value<int32_t, F>;
-  static constexpr int kLanes = F::kCount;
+  static constexpr int kLanesInRow = F::kCount / kShape.rows;
 
-  template <class T, int kChannels>
-  WEFT_INLINE static auto Load(const void* source) {
-    const auto registers = LoadPixels<T, kLanes, kChannels>(source);
-    std::array<Value<T, F>, kChannels> pixel;
-#pragma unroll
-    for (int channel = 0; channel < kChannels; ++channel)
-      pixel[channel] = {F{}, registers[channel]};
-    return pixel;
+  template <class T>
+  WEFT_INLINE static Value<T, F> Load(const void* source) {
+    return {F{}, LoadPixels<T, F::kCount, 1>(source)[0]};
   }
 
   template <class T, int kChannels>
   WEFT_INLINE auto Tap(int slot, const Offset& dx, const Offset& dy) const {
     const TapSource& source = job.arguments[slot].taps;
-    const std::byte* start = source.rows[row * source.row_step + dy.rep()];
-    const int32_t column = dx.rep();
-    if (!__builtin_constant_p(column) || column != 0) start += source.offsets[column];
-    return Load<T, kChannels>(start + at * kChannels * sizeof(T));
-  }
+    const int32_t column = dx.rep() & -kShape.stride;
+    int64_t offset = at * kShape.stride * kChannels * sizeof(T);
+    if (!__builtin_constant_p(column) || column != 0) offset += source.offsets[column];
+    const auto* const rows =
+        source.rows + (row * (kShape.rows_adjoin ? 1 : source.row_step) + dy.rep());
 
-  template <class T>
-  WEFT_INLINE static Value<T, F> SampleChannel(const Sampler& image, const Index& x, const Index& y,
-                                               const Index& channel) {
-    const Index column = Clamp(x, image.first[0], image.last[0]);
-    const Index line = Clamp(y, image.first[1], image.last[1]);
-    const auto inside = column == x && line == y;
-    const bool all_inside = __builtin_reduce_and(inside.rep().lanes) != 0;
-    if (image.reach <= (all_inside ? Sampler::kNowhere : Sampler::kInside)) [[unlikely]] {
-      const std::array<Index, 3> where = {x, y, channel};
-      const auto* const lanes = reinterpret_cast<const int32_t*>(where.data());
-      Register<T, kLanes> found;
-      image.read(image, kLanes, lanes, lanes + kLanes, lanes + 2 * kLanes, &found);
-      return {F{}, found};
-    }
-    const Value<T, F> found(F{},
-                            Gather<T>(image.origin, OffsetIn(image, column, line, channel).rep()));
-    if (all_inside || image.reach != Sampler::kConstantBeyond) return found;
-    return Select(inside, found, FromBits<T>(image.constant));
-  }
-
-  WEFT_INLINE static Index OffsetIn(const Sampler& image, const Index& x, const Index& y,
-                                    const Index& channel) {
-    return y * image.stride[1] + x * image.stride[0] + channel * image.channel_stride;
-  }
-
-  WEFT_INLINE Index OwnChannel() const { return Load<int32_t, 1>(job.channels + at)[0]; }
-
-  template <class T, int kChannels>
-  WEFT_INLINE auto Sample(int slot, const Index& x, const Index& y) const {
-    std::array<Value<T, F>, kChannels == 0 ? 1 : kChannels> pixel;
+    std::array<Value<T, F>, kChannels> pixel;
 #pragma unroll
-    for (size_t which = 0; which < pixel.size(); ++which) {
-      pixel[which] = SampleChannel<T>(*job.arguments[slot].sampler, x, y,
-                                      kChannels == 0 ? OwnChannel() : Index(which));
+    for (int channel = 0; channel < kChannels; ++channel) {
+      pixel[channel] = {F{}, Joined<kShape.rows>([&](int down) {
+                          const auto loaded = LoadPixels<T, kLanesInRow, kShape.stride * kChannels>(
+                              rows[down] + offset);
+                          if constexpr (kShape.stride == 2)
+                            return dx.rep() == column ? loaded[0] : loaded[1];
+                          return loaded[channel];
+                        })};
     }
     return pixel;
   }
 
+  WEFT_INLINE Index OwnChannel() const { return Load<int32_t>(job.channels + at); }
+
+  template <class T, int kChannels>
+  WEFT_INLINE auto Sample(int slot, const Index& x, const Index& y) const {
+    return SimdSamples<T, kChannels, F>(*job.arguments[slot].sampler, job.channels + at).At(x, y);
+  }
+
   static constexpr bool kReadsSquares = true;
 
-  template <class T>
+  template <class T, int kChannels>
   WEFT_INLINE auto SampleSquare(int slot, const Index& x, const Index& y) const {
-    const Sampler& image = *job.arguments[slot].sampler;
-    const auto inside =
-        x >= image.first[0] && x < image.last[0] && y >= image.first[1] && y < image.last[1];
-    std::array<Value<T, F>, 4> square;
-    if (image.reach == Sampler::kNowhere || __builtin_reduce_and(inside.rep().lanes) == 0)
-        [[unlikely]] {
-      const auto touches = x >= image.first[0] - 1 && x <= image.last[0] &&
-                           y >= image.first[1] - 1 && y <= image.last[1];
-      const Value<T, F> constant = FromBits<T>(image.constant);
-      if (image.reach == Sampler::kConstantBeyond &&
-          __builtin_reduce_or(touches.rep().lanes) == 0) {
-        return std::array{constant, constant, constant, constant};
-      }
-      std::array<Value<T, F>, 4> corners;
-#pragma nounroll
-      for (int corner = 0; corner < 4; ++corner) {
-        corners[corner] = SampleChannel<T>(image, x + corner % 2, y + corner / 2, OwnChannel());
-      }
-      return corners;
-    }
-
-    const Index offset = OffsetIn(image, x, y, OwnChannel());
-#pragma unroll
-    for (size_t line = 0; line < 2; ++line) {
-      const std::byte* const origin = image.origin + (line == 0 ? 0 : image.stride[1]);
-      if constexpr (sizeof(T) == 1) {
-        // Where a pixel is a byte or three, one load holds both and reads nothing beyond the
-        // second.
-        if (image.stride[0] == 1) {
-          const Value<uint16_t, F> pair(F{}, Gather<uint16_t>(origin, offset.rep()));
-          square[2 * line] = Cast<T>(pair);
-          square[2 * line + 1] = Cast<T>(pair >> 8);
-          continue;
-        }
-        if (image.stride[0] == 3 && image.is_packed) {
-          const Value<uint32_t, F> pair(F{}, Gather<uint32_t>(origin, offset.rep()));
-          square[2 * line] = Cast<T>(pair);
-          square[2 * line + 1] = Cast<T>(pair >> 24);
-          continue;
-        }
-      }
-      square[2 * line] = {F{}, Gather<T>(origin, offset.rep())};
-      square[2 * line + 1] = {F{}, Gather<T>(origin + image.stride[0], offset.rep())};
-    }
-    return square;
+    return SimdSamples<T, kChannels, F>(*job.arguments[slot].sampler, job.channels + at)
+        .Square(x, y);
   }
 
   template <class T>
@@ -144,6 +86,12 @@ struct SimdSite {
   }
 
   WEFT_INLINE Offset TableSize(int slot) const { return Parameter<int32_t>(slot); }
+
+  // A table that is too short for a constant index has been refused.
+  template <class T>
+  WEFT_INLINE Value<T, Scalar> Entry(int slot, int32_t index) const {
+    return static_cast<const T*>(job.arguments[slot].uniform.elements)[index < 0 ? 0 : index];
+  }
 
   template <class T, size_t kExtent, class I, class G>
   WEFT_INLINE Value<T, G> Lookup(int slot, const Value<I, G>& index) const {
@@ -157,12 +105,12 @@ struct SimdSite {
     } else {
       Index entry = Saturate<int32_t>(index);
       if constexpr (!kAlwaysInside) entry = Clamp(entry, 0, TableSize(slot) - 1);
-      return {F{}, Gather<T>(table.elements, (entry * sizeof(T)).rep())};
+      return {F{}, Offsets((entry * sizeof(T)).rep()).template Gather<T>(table.elements)};
     }
   }
 
   WEFT_INLINE PositionOf<F, Scalar> Position() const {
-    return {.x = Load<int32_t, 1>(job.xs + at)[0],
+    return {.x = Load<int32_t>(job.xs + at),
             .y = job.ys[row],
             .channel = OwnChannel() + job.first_channel,
             .batch = job.batch,
@@ -170,35 +118,28 @@ struct SimdSite {
             .height = job.height};
   }
 
-  template <class Output>
+  // Stores the lanes of row `row + kDown`, which starts at `start`.
+  template <int kDown = 0, class Output>
   WEFT_INLINE void Store(const Output& output, std::byte* start) const {
     using Traits = OutputTraits<Output>;
     using T = typename Traits::Type;
-    std::array<Register<T, kLanes>, Traits::kChannels == 0 ? 1 : Traits::kChannels> channels;
+    std::array<Register<T, kLanesInRow>, Traits::kChannels == 0 ? 1 : Traits::kChannels> channels;
 #pragma unroll
     for (size_t channel = 0; channel < channels.size(); ++channel) {
-      channels[channel] = Value<T, F>(Traits::Channel(output, channel)).rep();
+      channels[channel] =
+          PartOf<kDown, kShape.rows>(Value<T, F>(Traits::Channel(output, channel)).rep());
     }
-    StorePixels(channels, start + at * channels.size() * sizeof(T));
+    std::byte* const target = start + at * channels.size() * sizeof(T);
+    if constexpr (Traits::kChannels > 1) {
+      StorePixels<F::kRegisterBytes>(channels, target);
+    } else {
+      StoreOrStream<F::kRegisterBytes>(channels[0], target, job.streams);
+    }
   }
 
   const RowJob& job;
   int64_t row;
   int64_t at;
-};
-
-template <class Signature>
-struct KernelRows {
-  template <class Form, size_t... kOutput>
-  WEFT_INLINE static void Row(const RowJob& job, int64_t row, std::index_sequence<kOutput...>,
-                              auto*... outputs) {
-    ForEachVector<Form::kCount>(job.count, [&](int64_t at) {
-      const SimdSite<Form> site{job, row, at};
-      const auto result = Signature::Call(site);
-      using Result = ResultTraits<std::remove_const_t<decltype(result)>>;
-      (site.Store(Result::template Get<kOutput>(result), outputs), ...);
-    });
-  }
 };
 
 }  // namespace weft::kernel

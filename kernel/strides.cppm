@@ -25,6 +25,8 @@ struct ImageStrides {
   constexpr bool IsPacked(int64_t element_size, int64_t channels) const {
     return x == element_size * channels && (channels == 1 || channel == element_size);
   }
+
+  friend constexpr bool operator==(const ImageStrides&, const ImageStrides&) = default;
 };
 
 }  // namespace weft::kernel

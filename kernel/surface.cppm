@@ -8,6 +8,7 @@ module;
 export module weft.kernel.surface;
 
 export import weft.kernel.graph;
+export import weft.kernel.strides;
 export import weft.tensor.any_view;
 import weft.tensor.convert;
 
@@ -30,19 +31,12 @@ constexpr bool Resolve(BorderMode mode, const Interval& domain, int64_t& positio
   return index != kNoElement;
 }
 
-// An image that is wholly in host memory. Strides are in bytes.
-struct Surface {
+// An image that is wholly in host memory.
+struct Surface : ImageStrides {
   std::byte* origin = nullptr;
-  int64_t x = 0;
-  int64_t y = 0;
-  int64_t channel = 0;
-  int64_t batch = 0;
 
   static inline Surface Of(const AnyView& view) {
-    const LayoutAxes axes = AxesOf(view.layout());
-    const Strides& strides = view.geometry().strides;
-    return {view.bytes(), strides[axes.x], strides[axes.y], strides[axes.channel],
-            strides[axes.batch]};
+    return {ImageStrides::Of(view.geometry()), view.bytes()};
   }
 
   // The bytes that Over needs, or -1 if they cannot be counted.
@@ -59,17 +53,12 @@ struct Surface {
     const int64_t x = planar ? size : size * image.size.channels;
     const int64_t y = x * image.domain[0].size();
     const int64_t plane = y * image.domain[1].size();
-    return {memory - image.domain[0].first * x - image.domain[1].first * y, x, y,
-            planar ? plane : size, planar ? plane * image.size.channels : plane};
+    return {{x, y, planar ? plane : size, planar ? plane * image.size.channels : plane},
+            memory - image.domain[0].first * x - image.domain[1].first * y};
   }
 
   constexpr std::byte* At(int64_t column, int64_t row, int64_t at_channel, int64_t at_batch) const {
     return origin + (column * x + row * y + at_channel * channel + at_batch * batch);
-  }
-
-  // Whether the elements of a row follow one another.
-  constexpr bool IsPacked(int64_t element_size, int64_t channels) const {
-    return x == element_size * channels && (channels == 1 || channel == element_size);
   }
 };
 

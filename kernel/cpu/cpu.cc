@@ -61,7 +61,7 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
   };
   const int64_t units =
       size.width * size.height * size.batches * (code.whole_pixels ? 1 : size.channels);
-  const auto [rows, lanes] = stage.simd(isa);
+  const int lanes = stage.simd(isa).lanes;
   if (units < lanes ||
       result.written() != Box{Interval::Below(size.width), Interval::Below(size.height)} ||
       !std::ranges::all_of(inputs, is_one_row) || !std::ranges::all_of(outputs, is_one_row)) {
@@ -72,7 +72,7 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
   }
 
   const bool is_tiny = units < 4096 && stage.cost < 256;
-  if (!is_tiny && ShouldStream(inputs, outputs)) return false;
+  if (!is_tiny && TrafficOf(inputs, outputs) != Traffic::kCached) return false;
   const int64_t vectors = is_tiny ? 1 : units / lanes;
   const int64_t tasks = is_tiny ? 1 : TaskCount(Nanoseconds(graph, stage, isa, units), vectors);
   ParallelFor(tasks, [&](int64_t task) {
@@ -85,8 +85,10 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
       return start++;
     };
     RowJob job;
-    job.rows = 1;
-    job.count = end - first;
+    job.top = job.first = 0;
+    job.bottom = 1;
+    job.end = end - first;
+    job.rows_adjoin = job.streams = false;
     for (size_t slot = 0; const Operand& operand : graph.operands(stage)) {
       if (operand.image == kNoImage) {
         job.arguments[slot].uniform = graph.uniform(operand);
@@ -100,7 +102,7 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
     for (size_t index = 0; index < outputs.size(); ++index) {
       job.outputs[index] = add(outputs[index], code.outputs[index]);
     }
-    rows(job);
+    stage.simd(isa).rows(job);
   });
   return true;
 }

@@ -4,6 +4,7 @@ module;
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+
 #include <span>
 #include <vector>
 
@@ -16,7 +17,7 @@ namespace {
 // pays more for its steps and reads memory in short bursts, so it may grow while it fits in the
 // second.
 constexpr int64_t kBandBytes = 24 << 10;
-constexpr int64_t kShortBand = 8;
+constexpr int64_t kShortBand = 16;
 constexpr int64_t kShortBandBytes = 256 << 10;
 
 // Below this, copying whole rows to give them a border costs less than tiles for the edges.
@@ -50,6 +51,50 @@ bool CanBePeriodic(const Graph& graph, const Stage& stage) {
                 graph.images()[operand.image].domain[1] == rows;
   });
   return periodic;
+}
+
+Sweep ChooseSweep(const Graph& graph, const Schedule& plan, const Step& step) {
+  constexpr int64_t kStreams = 4;
+  constexpr int64_t kPieceBytes = 512;
+  const Stage& stage = graph.stages()[step.stage];
+  const Code& code = *stage.code;
+  if (plan.traffic == Traffic::kCached || stage.hand_written.simd != nullptr ||
+      step.units < kPieceBytes)
+    return {};
+
+  const auto is_surface = [](const Place& place) { return place.surface != kNone; };
+  const auto targets = std::span(step.targets).first(code.outputs.size());
+  const auto sources = std::span(plan.sources).subspan(step.first_source, step.source_count);
+  if (std::ranges::none_of(targets, is_surface) &&
+      std::ranges::none_of(sources, is_surface, &Source::place))
+    return {};
+
+  // Rows that advance together must have their cache lines in the same columns.
+  const bool streams =
+      plan.traffic == Traffic::kLargeOutput &&
+      std::ranges::all_of(targets,
+                          [&](const Place& place) {
+                            return is_surface(place) &&
+                                   plan.surfaces[place.surface].y % kLineBytes == 0;
+                          }) &&
+      std::ranges::all_of(code.outputs, [&](const OutputSpec& output) {
+        return output.channels <= 1 && output.type == code.outputs[0].type;
+      });
+  // A block is several streams already, and gathers do best along whole rows.
+  const SimdCode& simd = stage.simd(plan.isa);
+  if (simd.block_rows > 1 || sources.empty()) return {simd.block_rows, step.units, streams};
+
+  int64_t unit_bytes = 1;
+  const auto widen = [&](const auto& spec) {
+    unit_bytes = std::max<int64_t>(unit_bytes, SizeOf(spec.type) * std::max(spec.channels, 1));
+  };
+  std::ranges::for_each(code.outputs, widen);
+  for (const ArgumentSpec& argument : code.arguments) {
+    if (argument.kind == ArgumentKind::kTaps) widen(argument);
+  }
+  return {kStreams,
+          __builtin_align_up(kPieceBytes / unit_bytes, std::max<int64_t>(simd.lanes, kLineBytes)),
+          streams};
 }
 
 }  // namespace
@@ -116,6 +161,8 @@ int64_t Planner::EdgeColumns(const Graph& graph, const Interval& columns) const 
     vector = std::max(vector, (lanes + units - 1) / std::max<int64_t>(units, 1));
   }
   if (!possible || copied < kLeastRowBytesForEdges) return 0;
+  // The middle then starts on a multiple of 16 bytes, whatever the size of a pixel.
+  vector = __builtin_align_up(vector, 16);
   const int64_t edge = std::max<int64_t>((reach + vector - 1) / vector, 1) * vector;
   return columns.size() >= 8 * edge ? edge : 0;
 }
@@ -136,9 +183,11 @@ Tile Planner::ChooseBand(const Stretch& steps, const Interval& rows) const {
       bytes += ring.columns.size() * ring.format.bytes() * map.scale / map.divisor;
     }
   }
-  const int64_t band = std::min(
-      std::max(kBandBytes / bytes, std::clamp<int64_t>(kShortBandBytes / bytes, 2, kShortBand)),
-      std::max<int64_t>(most, 1));
+  const int64_t band =
+      std::min(std::max(kBandBytes / bytes,
+                        std::clamp<int64_t>(kShortBandBytes / bytes,
+                                            bytes > kShortBandBytes ? 1 : 4, kShortBand)),
+               std::max<int64_t>(most, 1));
   return {steps, static_cast<int64_t>(std::min(std::bit_floor<uint64_t>(band),
                                                std::bit_ceil<uint64_t>(rows.size())))};
 }
@@ -174,7 +223,9 @@ void Planner::LayOut(const Graph& graph, const Tile& tile, Pass& pass) {
     if (alike) pass.warm_up = std::max(pass.warm_up, rows - tile.band);
     int64_t pointers = rows * (kMaxOutputs + 1);
     for (const Source& source : sources_of(step)) {
-      pointers += source.map.is_shift() ? rows + source.taps.size() : rows * source.taps.size();
+      pointers += source.map.is_shift() && source.fan == 1
+                      ? rows + source.taps.size()
+                      : (rows / source.fan + 2) * source.taps.size() * (1 + kMostRowsListed);
     }
     pointer_count_ = std::max(pointer_count_, pointers);
 
@@ -193,6 +244,7 @@ void Planner::LayOut(const Graph& graph, const Tile& tile, Pass& pass) {
       ring_bytes_ += ring.pitch * rows;
     }
     if (step.kind != StepKind::kKernel) continue;
+    step.sweep = ChooseSweep(graph, plan, step);
     const HandWritten& code = graph.stages()[step.stage].hand_written;
     step.state = ring_bytes_;
     ring_bytes_ +=
@@ -222,8 +274,8 @@ void Planner::PlanPass(const Graph& graph, const Box& box, bool in_place) {
     LayOut(graph, plan.tiles.back(), pass);
     for (const Step& step : std::span(plan.steps).subspan(steps.first)) {
       if (step.kind != StepKind::kKernel) {
-        pass.row_nanoseconds += step.groups * step.shuffles_per_group / 2 +
-                                step.columns.size() * step.format.bytes() / 64;
+        pass.row_nanoseconds +=
+            step.groups * step.shuffles_per_group / 2 + step.columns.size() * step.format.bytes() / 64;
       } else {
         const int64_t height = graph.images()[graph.stages()[step.stage].first_output].size.height;
         pass.row_nanoseconds +=

@@ -5,6 +5,7 @@ module;
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+#include <utility>
 
 module weft.kernel.cpu.row_copy;
 
@@ -19,6 +20,30 @@ void WithSize(int64_t size, Visitor visit) {
     return ((size == kSizes && (visit(std::integral_constant<int64_t, kSizes>{}), true)) || ...);
   };
   if (!known.template operator()<1, 2, 3, 4, 6, 8, 12, 16>()) visit(size);
+}
+
+// Fills `count` items with one, 16 bytes at a time. False if there are too few for that.
+template <int64_t kBytes>
+bool Repeat(const std::byte* item, std::byte* to, int64_t count) {
+  constexpr int64_t kStore = 16;
+  constexpr int64_t kItems = kStore / kBytes;
+  const int64_t total = count * kBytes;
+  if (total < kStore) return false;
+  using Bytes [[gnu::vector_size(kStore)]] = uint8_t;
+  Bytes own = {};
+  std::memcpy(&own, item, kBytes);
+  // What a store has beyond its whole items is the start of the next, or the end of the last.
+  const auto repeated = [&]<int kPhase, int... kLane>(std::integer_sequence<int, kLane...>) {
+    return __builtin_shufflevector(own, own, (kLane + kPhase) % kBytes...);
+  };
+  const Bytes first = repeated.template operator()<0>(std::make_integer_sequence<int, kStore>{});
+  const Bytes last = repeated.template operator()<kBytes - kStore % kBytes>(
+      std::make_integer_sequence<int, kStore>{});
+#pragma clang loop vectorize(disable) unroll(disable)
+  for (int64_t at = 0; at + kStore < total; at += kItems * kBytes)
+    std::memcpy(to + at, &first, kStore);
+  std::memcpy(to + total - kStore, &last, kStore);
+  return true;
 }
 
 // Copies `count` items of `size` bytes in each row, which start at these offsets and steps.
@@ -47,6 +72,11 @@ void CopyItems(const Rows& from, int64_t from_offset, int64_t from_step, const R
     for (int64_t row = 0; row < rows; ++row) {
       const std::byte* const source = sources[row] + from_offset;
       std::byte* const target = targets[row] + to_offset;
+      if constexpr (!std::is_integral_v<decltype(bytes)>) {
+        if (from_step == 0 && to_step == bytes &&
+            Repeat<decltype(bytes)::value>(source, target, count))
+          continue;
+      }
 #pragma clang loop vectorize(disable)
       for (int64_t item = 0; item < count; ++item)
         std::memcpy(target + item * to_step, source + item * from_step, bytes);
@@ -87,8 +117,8 @@ void FillElements(std::byte* to, int64_t count, int64_t element_size, uint32_t b
 }
 
 void ExtendColumns(const Rows& from, const Rows& to, int64_t rows, const Interval& columns,
-                   const Interval& domain, BorderMode mode, uint32_t constant,
-                   const PixelFormat& format) {
+                   const Extension& sides, const PixelFormat& format) {
+  const auto& [domain, mode, constant] = sides;
   for (const Interval side : {Interval{columns.first, std::min(columns.last, domain.first - 1)},
                               Interval{std::max(columns.first, domain.last + 1), columns.last}}) {
     // A border is made of runs of evenly spaced pixels.

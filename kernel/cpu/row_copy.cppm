@@ -17,6 +17,19 @@ struct PixelFormat {
   constexpr int64_t bytes() const { return element_size * channels; }
 };
 
+// The domain of rows or columns that need no border, as whatever holds them has all that are asked
+// for.
+inline constexpr Interval kBoundless{-(int64_t{1} << 40), int64_t{1} << 40};
+
+// How the columns outside `domain` are filled.
+struct Extension {
+  Interval domain = kBoundless;
+  BorderMode mode = BorderMode::kUndefined;
+  uint32_t constant = 0;
+
+  friend bool operator==(const Extension&, const Extension&) = default;
+};
+
 // Several rows with the same strides, in bytes. Each pointer is to the pixel in column `origin`.
 struct Rows {
   std::byte* const* pointers;
@@ -33,10 +46,9 @@ void CopyColumns(const Rows& from, const Rows& to, int64_t rows, const Interval&
 // Sets `count` elements to the low bytes of `bits`.
 void FillElements(std::byte* to, int64_t count, int64_t element_size, uint32_t bits);
 
-// Writes those of `columns` that lie outside `domain`, from the pixels of `from` within it or from
-// `constant`. The elements of `to` follow one another.
+// Writes those of `columns` that lie outside the domain, from the pixels of `from` within it or
+// from the constant. The elements of `to` follow one another.
 void ExtendColumns(const Rows& from, const Rows& to, int64_t rows, const Interval& columns,
-                   const Interval& domain, BorderMode mode, uint32_t constant,
-                   const PixelFormat& format);
+                   const Extension& sides, const PixelFormat& format);
 
 }  // namespace weft::kernel

@@ -11,6 +11,7 @@ module;
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 export module weft.kernel.cpu.schedule;
@@ -22,14 +23,40 @@ export namespace weft::kernel {
 
 inline constexpr int32_t kNone = -1;
 
-// The domain of rows that need no border, as whatever holds them has every row that is asked for.
-inline constexpr Interval kAllRows{-(int64_t{1} << 40), int64_t{1} << 40};
-
 // Tiles take turns after this many rows, so that the later ones find their input in cache.
 inline constexpr int64_t kMaxBand = 64;
 
+// A mapped read lists all the rows in its span, if there are at most this many for each that it
+// uses.
+inline constexpr int64_t kMostRowsListed = 8;
+
 // How far a step with less than one vector of work may read beyond its columns.
 inline constexpr int64_t kOverreadBytes = int64_t{128} * kMaxPixelChannels * 4;
+
+// The values of a map at consecutive positions, with no division for each.
+class MapWalk {
+ public:
+  constexpr MapWalk(const AxisMap& map, int64_t first)
+      : whole_(map.scale / map.divisor),
+        fraction_(map.scale % map.divisor),
+        divisor_(map.divisor),
+        value_(map(first)),
+        remainder_(first * map.scale + map.offset - value_ * map.divisor) {}
+
+  constexpr int64_t Next() {
+    remainder_ += fraction_;
+    const bool carries = remainder_ >= divisor_;
+    remainder_ -= carries ? divisor_ : 0;
+    return std::exchange(value_, value_ + whole_ + carries);
+  }
+
+ private:
+  int64_t whole_;
+  int64_t fraction_;
+  int64_t divisor_;
+  int64_t value_;
+  int64_t remainder_;
+};
 
 // Row r is kept in place r modulo `capacity`.
 struct Ring {
@@ -37,10 +64,7 @@ struct Ring {
   Interval columns = Interval::Empty();   // Those it holds, borders included.
   Interval computed = Interval::Empty();  // Those that its producer writes.
   int32_t producer = kNone;
-  // How the columns outside `domain` are filled, if there are any.
-  Interval domain = kAllRows;
-  BorderMode mode = BorderMode::kUndefined;
-  uint32_t constant = 0;
+  Extension sides = {};
 
   int64_t least_bytes = 0;  // That a row must have from column computed.first on.
   int64_t capacity = 0;
@@ -65,7 +89,7 @@ struct Source {
   int64_t fan = 1;
   // Around map(r), all the rows that those can resolve to.
   Interval reach = {};
-  Interval domain = kAllRows;
+  Interval domain = kBoundless;
   BorderMode mode = BorderMode::kUndefined;
 
   // In Schedule::tables: a row of the border's constant, and TapSource::offsets[0].
@@ -74,7 +98,28 @@ struct Source {
   int64_t offsets = 0;
 };
 
+// A range of one of a Schedule's lists.
+struct Stretch {
+  int32_t first = 0;
+  int32_t end = 0;
+
+  
+};
+
 enum class StepKind : uint8_t { kKernel, kCopy, kShuffle };
+
+inline constexpr int64_t kLineBytes = 64;
+
+// The order in which a kernel covers its rows: `rows` of them at a time, in pieces of `units`. Main
+// memory serves several streams faster than one.
+struct Sweep {
+  int64_t rows = 0;  // 0 for one whole row after another.
+  int64_t units = 0;
+  bool streams = false;  // Whole cache lines of the output go around the caches.
+};
+
+// How a run's tensors compare with the last-level cache.
+enum class Traffic : uint8_t { kCached, kLargeInput, kLargeOutput };
 
 struct Step {
   StepKind kind;
@@ -84,14 +129,10 @@ struct Step {
   int32_t first_source = 0;
   int32_t source_count = 0;
   std::array<Place, kMaxOutputs> targets = {};
-  bool streams = false;   // A copy to a surface that bypasses the caches.
+
   bool is_final = false;  // It writes a surface, so it computes each band's own rows.
 
-  // A copy extends its source beyond these columns.
-  Interval domain = kAllRows;
-  BorderMode mode = BorderMode::kUndefined;
-  uint32_t constant = 0;
-
+  Extension sides = {};  // By which a copy extends its source.
   int64_t first_shuffle = 0;
   int64_t groups = 0;
   int64_t shuffles_per_group = 0;
@@ -100,12 +141,7 @@ struct Step {
   int64_t units = 0;
   int64_t positions = 0;  // In Schedule::tables: RowJob::xs, then RowJob::channels.
   int64_t state = 0;      // From Schedule::rings_offset.
-};
-
-// A range of one of a Schedule's lists.
-struct Stretch {
-  int32_t first;
-  int32_t end;
+  Sweep sweep = {};
 };
 
 struct Tile {
@@ -132,8 +168,8 @@ struct Progress {
 struct Schedule {
   // Whether the channels of planar images run as separate planes, rather than interleaved.
   bool planar;
-  bool streams;  // The tensors are too large to stay in cache.
-  int isa;       // The index into Code::simd.
+  Traffic traffic;
+  int isa;  // The index into Code::simd.
   // One for each image, unused unless the image is whole in memory, and then one for each output.
   std::vector<Surface> surfaces;
 
@@ -142,6 +178,7 @@ struct Schedule {
   std::vector<Step> steps;
   std::vector<Source> sources;
   std::vector<Ring> rings;
+
   std::vector<Shuffle> shuffles;
   std::vector<int64_t> tables;
 

@@ -15,12 +15,10 @@ namespace {
 
 // Tensors this large push each other out of any usual last-level cache. Writing around it then
 // saves reading each line of the output first.
-constexpr int64_t kLeastStreamedBytes = 28 << 20;
+constexpr int64_t kLeastStreamedBytes = 16 << 20;
 
 bool HasStrides(const Surface& surface, const AnyView& view) {
-  const Surface other = Surface::Of(view);
-  return surface.x == other.x && surface.y == other.y && surface.channel == other.channel &&
-         surface.batch == other.batch;
+  return ImageStrides::Of(view.geometry()) == surface;
 }
 
 bool ReadsAlike(const Operand& a, const Operand& b) {
@@ -30,7 +28,7 @@ bool ReadsAlike(const Operand& a, const Operand& b) {
 
 }  // namespace
 
-bool ShouldStream(std::span<const AnyView> inputs, std::span<const AnyView> outputs) {
+Traffic TrafficOf(std::span<const AnyView> inputs, std::span<const AnyView> outputs) {
   const auto bytes_of = [](std::span<const AnyView> views) {
     double bytes = 0;
     for (const AnyView& view : views)
@@ -38,7 +36,8 @@ bool ShouldStream(std::span<const AnyView> inputs, std::span<const AnyView> outp
     return bytes;
   };
   const double written = bytes_of(outputs);
-  return written + bytes_of(inputs) >= kLeastStreamedBytes && 4 * written >= kLeastStreamedBytes;
+  if (written + bytes_of(inputs) < kLeastStreamedBytes) return Traffic::kCached;
+  return 4 * written < kLeastStreamedBytes ? Traffic::kLargeInput : Traffic::kLargeOutput;
 }
 
 bool ScheduleCache::Entry::Suits(const Graph& graph, std::span<const AnyView> in,
@@ -95,7 +94,7 @@ absl::StatusOr<const Schedule*> ScheduleCache::For(const Graph& graph,
   entry.outputs.clear();  // It suits nothing until it is complete.
   Schedule& schedule = entry.schedule;
   schedule.isa = isa;
-  schedule.streams = !in_place && ShouldStream(inputs, outputs);
+  schedule.traffic = TrafficOf(inputs, outputs);
   schedule.planar = Surface::Of(outputs[0]).x == SizeOf(outputs[0].type()) &&
                     std::ranges::none_of(graph.stages(), [](const Stage& stage) {
                       return stage.code->whole_pixels;

@@ -15,8 +15,7 @@ import weft.tensor.memory;
 
 export namespace weft::kernel {
 
-// Whether outputs should be written around the caches.
-bool ShouldStream(std::span<const AnyView> inputs, std::span<const AnyView> outputs);
+Traffic TrafficOf(std::span<const AnyView> inputs, std::span<const AnyView> outputs);
 
 class ScheduleCache {
  public:

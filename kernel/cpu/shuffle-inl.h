@@ -2,10 +2,10 @@
 
 #include "iterate/hwy_targets.h"
 
-#include <algorithm>
+
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
+
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/cpu/shuffle-inl.h"
@@ -67,17 +67,6 @@ inline void ShuffleRows(const void* shuffles, int64_t groups, int64_t per_group,
   for (; row + 2 <= rows; row += 2)
     ShuffleSome<2>(steps, groups, per_group, sources + row, targets + row);
   if (row < rows) ShuffleSome<1>(steps, groups, per_group, sources + row, targets + row);
-}
-
-// Only whole cache lines are streamed.
-inline void Stream(const uint8_t* from, uint8_t* to, int64_t count) {
-  const hn::ScalableTag<uint8_t> tag;
-  const int64_t head = std::min<int64_t>(__builtin_align_up(to, 64) - to, count);
-  const int64_t end = head + __builtin_align_down(count - head, 64);
-  std::memcpy(to, from, head);
-  for (int64_t at = head; at < end; at += hn::MaxLanes(tag))
-    hn::Stream(hn::LoadU(tag, from + at), tag, to + at);
-  std::memcpy(to + end, from + end, count - end);
 }
 
 }  // namespace weft::kernel::HWY_NAMESPACE

@@ -15,7 +15,7 @@ namespace weft::kernel {
 
 static_assert(sizeof(Shuffle) == sizeof(HWY_NAMESPACE::Step));
 HWY_EXPORT(ShuffleRows);
-HWY_EXPORT(Stream);
+
 
 namespace {
 
@@ -95,11 +95,6 @@ int64_t PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes,
 void ApplyShuffles(const Shuffle* shuffles, int64_t groups, int64_t per_group,
                    const std::byte* const* sources, std::byte* const* targets, int64_t rows) {
   HWY_DYNAMIC_DISPATCH(ShuffleRows)(shuffles, groups, per_group, sources, targets, rows);
-}
-
-void StreamBytes(const std::byte* from, std::byte* to, int64_t count) {
-  HWY_DYNAMIC_DISPATCH(Stream)(reinterpret_cast<const uint8_t*>(from),
-                               reinterpret_cast<uint8_t*>(to), count);
 }
 
 void FinishStreaming() { hwy::FlushStream(); }

@@ -33,8 +33,7 @@ int64_t PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes,
 void ApplyShuffles(const Shuffle* shuffles, int64_t groups, int64_t per_group,
                    const std::byte* const* sources, std::byte* const* targets, int64_t rows);
 
-// Copies bytes around the caches. Call FinishStreaming before another thread may read them.
-void StreamBytes(const std::byte* from, std::byte* to, int64_t count);
+// Makes stores that went around the caches visible to other threads.
 void FinishStreaming();
 
 }  // namespace weft::kernel

@@ -88,7 +88,7 @@ Source TilePlanner::Direct(const Request& request, const Interval& rows) {
   const Interval centres = request.map(rows);
   const bool is_periodic = mode == BorderMode::kWrap && !InMemory(request.image);
   if (is_periodic || source.domain.Contains(centres + request.taps)) {
-    source.domain = kAllRows;
+    source.domain = kBoundless;
   } else if (mode == BorderMode::kConstant || mode == BorderMode::kUndefined) {
     const PixelFormat format = FormatOf(request.image);
     const int64_t count = request.columns.size() * format.channels;
@@ -118,7 +118,7 @@ Source TilePlanner::Direct(const Request& request, const Interval& rows) {
 Source TilePlanner::Packed(const Request& request, const Interval& rows) {
   const ImageNode& image = graph_->images()[request.image];
   const BorderMode mode = request.border.mode;
-  const uint32_t constant = BorderBits(request.border, image.type);
+  const Extension sides{image.domain[0], mode, BorderBits(request.border, image.type)};
   const bool inside = image.domain[0].Contains(request.columns);
   if (InMemory(request.image)) {
     if (inside && !request.overreads && IsPacked(request.image, request.image)) {
@@ -127,13 +127,9 @@ Source TilePlanner::Packed(const Request& request, const Interval& rows) {
   } else {
     // A ring holds one border. A reader that wants another gets a copy.
     Ring& ring = schedule_->rings[RingOf(request.image)];
-    if (inside || ring.domain == kAllRows || (ring.mode == mode && ring.constant == constant)) {
+    if (inside || ring.sides == Extension{} || ring.sides == sides) {
       ring.columns = Hull(ring.columns, request.columns);
-      if (!inside) {
-        ring.domain = image.domain[0];
-        ring.mode = mode;
-        ring.constant = constant;
-      }
+      if (!inside) ring.sides = sides;
       return Direct(request, rows);
     }
   }
@@ -146,11 +142,29 @@ Source TilePlanner::Packed(const Request& request, const Interval& rows) {
            .columns = request.columns,
            .format = FormatOf(request.image),
            .targets = {Place{.ring = ring}},
-           .domain = image.domain[0],
-           .mode = mode,
-           .constant = constant},
+           .sides = sides},
           {&source, 1});
   return FromRing(ring, request.columns.first, request.map, request.taps);
+}
+
+void TilePlanner::EndRun(const PixelFormat& format) {
+  const auto alignment = static_cast<size_t>(kGroupBytes / std::gcd(kGroupBytes, format.bytes()));
+  pixels_.resize(__builtin_align_up(pixels_.size(), alignment), pixels_.back());
+}
+
+int32_t TilePlanner::AddShuffle(const Source& source, const PixelFormat& format, int64_t readable) {
+  const int64_t bytes = std::ssize(pixels_) * format.bytes();
+  const int32_t ring = AddRing({1, 1}, Interval::Below(bytes));
+  Step step{.kind = StepKind::kShuffle,
+            .columns = Interval::Below(std::ssize(pixels_)),
+            .format = format,
+            .targets = {Place{.ring = ring}},
+            .first_shuffle = std::ssize(schedule_->shuffles),
+            .groups = bytes / kGroupBytes};
+  step.shuffles_per_group = PlanShuffles(pixels_, format.bytes(), Interval::Below(readable), schedule_->shuffles);
+  AddStep(step, {&source, 1});
+  pixels_.clear();
+  return ring;
 }
 
 // Each tap gets a run of pixels, one for each output column. The map repeats: `divisor` columns on,
@@ -185,50 +199,45 @@ Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns,
   request.overreads = !from_surface;
   Source source = from_surface ? Direct(request, own_rows) : Packed(request, own_rows);
   if (fans) source.fan = fan;
-  const Interval readable =
-      Interval::Below(request.columns.size() * format.bytes() + (from_surface ? 0 : kWindowBytes));
+  int64_t readable = request.columns.size() * format.bytes() + (from_surface ? 0 : kWindowBytes);
+  const auto offset_of = [&](int64_t column) {
+    if (from_surface) Resolve(mode, image.domain[0], column);
+    return (std::max(column, request.columns.first) - request.columns.first) * format.bytes();
+  };
 
-  Step step{.kind = StepKind::kShuffle,
-            .columns = columns,
-            .format = format,
-            .first_shuffle = std::ssize(schedule_->shuffles)};
+  // Taps that are close together, but far from the next output's, are first gathered together.
+  const bool gathers = runs > 1 && map.scale >= 3 * runs * map.divisor && format.bytes() <= 4;
+  if (gathers) {
+    MapWalk centre(map, columns.first);
+    for (int64_t column = 0; column < columns.size(); ++column) {
+      const int64_t first = centre.Next() + taps.first;
+      for (int64_t tap = 0; tap < runs; ++tap) pixels_.push_back(offset_of(first + tap));
+    }
+
+    EndRun(format);
+ source = FromRing(AddShuffle(source, format, readable), 0, {}, {});
+    readable = columns.size() * runs * format.bytes() + kWindowBytes;
+  }
+
   const int64_t offsets = AddTable(taps.size() * 8);
-  // A run starts at a whole group, so that most loads from it are aligned.
-  const auto alignment = static_cast<size_t>(kGroupBytes / std::gcd(kGroupBytes, format.bytes()));
-  pixels_.clear();
   for (int64_t run = 0; run < runs; ++run) {
     int64_t extra = 0;
     for (int64_t tap = run; tap < taps.size(); tap += runs) {
       extra = tap / runs * map.divisor;
       schedule_->tables[offsets + tap] = (std::ssize(pixels_) + extra) * format.bytes();
     }
-    const size_t first = pixels_.size();
-    pixels_.resize(first + columns.size() + extra);
-    const int64_t whole = map.scale / map.divisor;
-    const int64_t fraction = map.scale % map.divisor;
-    int64_t centre = map(columns.first);
-    int64_t remainder = columns.first * map.scale + map.offset - centre * map.divisor;
-    for (int64_t& pixel : std::span(pixels_).subspan(first)) {
-      int64_t column = centre + taps.first + run;
-      if (from_surface) Resolve(mode, image.domain[0], column);
-      pixel = (std::max(column, request.columns.first) - request.columns.first) * format.bytes();
-      remainder += fraction;
-      const bool carries = remainder >= map.divisor;
-      centre += whole + carries;
-      remainder -= carries ? map.divisor : 0;
+    MapWalk centre(map, columns.first);
+    for (int64_t column = 0; column < columns.size() + extra; ++column) {
+      pixels_.push_back(gathers ? (column * runs + run) * format.bytes()
+                                : offset_of(centre.Next() + taps.first + run));
     }
-    pixels_.resize(__builtin_align_up(pixels_.size(), alignment), pixels_.back());
+    EndRun(format);
   }
-  const int64_t bytes = std::ssize(pixels_) * format.bytes();
-  step.groups = bytes / kGroupBytes;
-  step.shuffles_per_group = PlanShuffles(pixels_, format.bytes(), readable, schedule_->shuffles);
+  const int32_t ring = AddShuffle(source, format, readable);
 
   // The reader's pointers go to tap 0, so the ring's columns are counted from there.
   const int64_t centre = schedule_->tables[offsets - taps.first];
   for (int64_t tap = 0; tap < taps.size(); ++tap) schedule_->tables[offsets + tap] -= centre;
-  const int32_t ring = AddRing({1, 1}, Interval::Below(bytes));
-  step.targets[0].ring = ring;
-  AddStep(step, {&source, 1});
   Source shuffled = fans ? FromRing(ring, centre, {0, fan, -row_taps.first}, row_taps)
                          : FromRing(ring, centre, row_map, row_taps);
   shuffled.offsets = offsets - taps.first;
@@ -250,20 +259,13 @@ void TilePlanner::AddPositions(Step& step, int64_t units_per_pixel) {
   }
 }
 
-bool TilePlanner::Streams(const Goal& goal) const {
-  constexpr int64_t kLeastRowBytes = 1024;
-  return schedule_->streams && graph_->images()[goal.image].stage >= 0 &&
-         IsPacked(goal.surface, goal.image) &&
-         box_[0].size() * FormatOf(goal.image).bytes() >= kLeastRowBytes;
-}
-
 void TilePlanner::PlanExport(const Goal& goal) {
   const Source source = Direct({goal.image, Border::Undefined(), box_[0], {}, {}}, box_[1]);
   AddStep({.kind = StepKind::kCopy,
            .columns = box_[0],
            .format = FormatOf(goal.image),
            .targets = {Place{.surface = goal.surface}},
-           .streams = Streams(goal),
+
            .is_final = true},
           {&source, 1});
 }
@@ -288,8 +290,7 @@ void TilePlanner::PlanStage(const Stage& stage) {
   for (const Goal& goal : goals_) {
     if (!is_own(goal)) continue;
     Place& target = step.targets[goal.image - images.first];
-    if (may_write && !Streams(goal) && target.surface == kNone &&
-        IsPacked(goal.surface, goal.image) &&
+    if (may_write && target.surface == kNone && IsPacked(goal.surface, goal.image) &&
         std::ranges::count(goals_, goal.image, &Goal::image) == 1) {
       target.surface = goal.surface;
       step.is_final = true;
@@ -331,11 +332,12 @@ void TilePlanner::PlanStage(const Stage& stage) {
   for (size_t slot = 0; const Operand& operand : graph_->operands(stage)) {
     if (code.arguments[slot++].kind != ArgumentKind::kTaps) continue;
     Source& source = sources.each[count++];
-    if (!operand.maps[0].is_shift()) {
+    if (!operand.maps[0].is_shift() && !stage.reads_pairs) {
       source = Shuffled(operand, step.columns, rows);
       continue;
     }
-    const Interval& taps = operand.taps[0];
+    Interval taps = operand.taps[0];
+    if (stage.reads_pairs) taps = {taps.first & ~int64_t{1}, taps.last | 1};
     const Interval centres = operand.maps[0](step.columns);
     source = Packed(
         {operand.image, operand.border, centres + taps, operand.maps[1], operand.taps[1], is_short},

@@ -57,7 +57,7 @@ class TilePlanner {
   void AddStep(Step step, std::span<const Source> sources);
 
   void PlanStage(const Stage& stage);
-  bool Streams(const Goal& goal) const;
+
   void PlanExport(const Goal& goal);
   void AddPositions(Step& step, int64_t units_per_pixel);
 
@@ -65,6 +65,11 @@ class TilePlanner {
   Source Direct(const Request& request, const Interval& rows);
   Source Packed(const Request& request, const Interval& rows);
   Source Shuffled(const Operand& operand, const Interval& columns, const Interval& rows);
+
+  // Pads `pixels_` to whole groups. Most loads from the next run are then aligned too.
+  void EndRun(const PixelFormat& format);
+  // Adds a step that puts `pixels_` side by side, and empties that list. Returns the step's ring.
+  int32_t AddShuffle(const Source& source, const PixelFormat& format, int64_t readable);
 
   const Graph* graph_;
   Schedule* schedule_;

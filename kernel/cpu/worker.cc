@@ -20,20 +20,56 @@ struct SurfaceSampler : Sampler {
   int64_t channel;
   int64_t batch;
 
-  static void Read(const Sampler& sampler, int count, const int32_t* x, const int32_t* y,
-                   const int32_t* channels, void* elements) {
+  static uint32_t Read(const Sampler& sampler, int32_t x, int32_t y, int32_t channel) {
     const auto& self = static_cast<const SurfaceSampler&>(sampler);
-    const int size = SizeOf(self.image->type);
-    auto* element = static_cast<std::byte*>(elements);
-    for (int lane = 0; lane < count; ++lane, element += size) {
-      const uint32_t bits = ReadBordered(*self.surface, *self.image, *self.border, x[lane], y[lane],
-                                         self.channel + channels[lane], self.batch);
-      if (size == 1) std::memcpy(element, &bits, 1);
-      if (size == 2) std::memcpy(element, &bits, 2);
-      if (size == 4) std::memcpy(element, &bits, 4);
-    }
+    return ReadBordered(*self.surface, *self.image, *self.border, x, y, self.channel + channel,
+                        self.batch);
   }
 };
+
+// The units of an output row that fill whole cache lines. What is left at each end is nothing, or
+// at least a vector, so that no line gets both kinds of store.
+Interval WholeLines(const std::byte* row, int64_t units, int64_t unit_bytes, int64_t lanes) {
+  const int64_t step = std::max(lanes, kLineBytes / unit_bytes);
+  int64_t first = (__builtin_align_up(row, kLineBytes) - row) / unit_bytes;
+  if (first != 0 && first < lanes) first += step;
+  int64_t end = first + (units - first) / step * step;
+  if (end != units && units - end < lanes) end -= step;
+  return {first, end - 1};
+}
+
+// Runs `code` on `rows` whole rows of `job`.
+void SweepOver(const Step& step, const SimdCode& code, std::span<const OutputSpec> outputs,
+               int64_t rows, RowJob& job) {
+  const auto run = [&](int64_t first, int64_t end, bool streams) {
+    if (first >= end) return;
+    job.first = first;
+    job.end = end;
+    job.streams = streams;
+    code.rows(job);
+  };
+  const Sweep& sweep = step.sweep;
+  job.top = 0;
+  job.bottom = rows;
+  if (sweep.rows == 0) return run(0, step.units, false);
+
+  const bool streams =
+      sweep.streams &&
+      std::ranges::all_of(std::span(job.outputs).first(outputs.size()), [&](auto* each) {
+        return (each[0] - job.outputs[0][0]) % kLineBytes == 0;
+      });
+  const Interval middle =
+      streams ? WholeLines(job.outputs[0][0], step.units, SizeOf(outputs[0].type), code.lanes)
+              : Interval::Below(step.units);
+  for (; job.top < rows; job.top = job.bottom) {
+    job.bottom = std::min(rows, job.top + sweep.rows);
+    run(0, middle.first, false);
+    for (int64_t first = middle.first; first <= middle.last; first += sweep.units) {
+      run(first, std::min(first + sweep.units, middle.last + 1), streams);
+    }
+    run(middle.last + 1, step.units, false);
+  }
+}
 
 class Worker {
  public:
@@ -49,7 +85,7 @@ class Worker {
 
   void Forget(const Tile& tile) {
     for (int32_t index = tile.steps.first; index < tile.steps.end; ++index) {
-      progress_[index].next = kAllRows.first;
+      progress_[index].next = kBoundless.first;
     }
   }
 
@@ -108,28 +144,40 @@ class Worker {
     }
   }
 
+  // Appends each of `rows`' own list of the rows that it reads, and returns the first.
+  std::byte** PointEach(const Source& source, const Interval& rows) {
+    const int64_t taps = source.taps.size();
+    const Interval span = source.map(rows) + source.taps;
+    const bool lists_all = span.size() <= kMostRowsListed * rows.size() * taps;
+    std::byte* const* const all = next_pointer_;
+    if (lists_all) PointThrough(source, span);
+    std::byte** const each = next_pointer_;
+    MapWalk centre(source.map, rows.first);
+    for (int64_t row = rows.first; row <= rows.last; ++row) {
+      const int64_t top = centre.Next() + source.taps.first;
+      if (!lists_all) {
+        PointThrough(source, {top, top + taps - 1});
+        continue;
+      }
+#pragma clang loop vectorize(disable) unroll(disable)
+      for (int64_t tap = 0; tap < taps; ++tap) *next_pointer_++ = all[top - span.first + tap];
+    }
+    return each;
+  }
+
   TapSource Open(const Source& source, const Interval& rows) {
-    std::byte** const pointers = next_pointer_;
     const auto* const offsets = reinterpret_cast<const int64_t*>(Table(source.offsets));
     if (source.fan > 1) {
       const Interval outer = AxisMap{0, 1, 0, source.fan}(rows);
-      for (int64_t row = outer.first; row <= outer.last; ++row) {
-        const int64_t top = source.map(row) + source.taps.first - row * source.fan;
-        PointThrough(source, Overlap(rows, {row * source.fan, (row + 1) * source.fan - 1}) +
-                                 Interval{top, top});
-      }
-      return {pointers, 1, offsets};
+      return {PointEach(source, outer) + (rows.first - outer.first * source.fan), 1, offsets};
     }
     // Where the rows of neighbours meet evenly, they share pointers.
     if (source.map.divisor == 1 && source.map.scale <= source.taps.size()) {
+      std::byte** const pointers = next_pointer_;
       PointThrough(source, source.map(rows) + source.taps);
       return {pointers - source.taps.first, source.map.scale, offsets};
     }
-    for (int64_t row = rows.first; row <= rows.last; ++row) {
-      const int64_t centre = source.map(row);
-      PointThrough(source, Interval{centre, centre} + source.taps);
-    }
-    return {pointers - source.taps.first, source.taps.size(), offsets};
+    return {PointEach(source, rows) - source.taps.first, source.taps.size(), offsets};
   }
 
   Rows RowsAt(const Place& place, const std::byte* const* pointers, int64_t column) const {
@@ -155,16 +203,8 @@ class Worker {
     const TapSource taps = Open(source, rows);
     const std::byte* const* const from = source.fan > 1 ? taps.rows : taps.rows + source.taps.first;
     if (step.kind == StepKind::kShuffle) {
-      return ApplyShuffles(&plan_.shuffles[step.first_shuffle], step.groups,
-                           step.shuffles_per_group, from, Target(step.targets[0], 0, rows).pointers,
-                           rows.size());
-    }
-    if (step.streams) {
-      const Rows to = Target(step.targets[0], step.columns.first, rows);
-      for (int64_t row = 0; row < rows.size(); ++row) {
-        StreamBytes(from[row], to.pointers[row], step.columns.size() * step.format.bytes());
-      }
-      return;
+      return ApplyShuffles(&plan_.shuffles[step.first_shuffle], step.groups, step.shuffles_per_group, from,
+          Target(step.targets[0], 0, rows).pointers, rows.size());
     }
     RunCopy(step, source, RowsAt(source.place, from, source.column), rows);
   }
@@ -178,15 +218,14 @@ class Worker {
       for (int64_t row = rows.first; row <= rows.last; ++row) {
         if (real.Contains({row, row})) continue;
         FillElements(to.pointers[row - rows.first], step.columns.size() * step.format.channels,
-                     step.format.element_size, step.constant);
+                     step.format.element_size, step.sides.constant);
       }
       if (real.empty()) return;
       from.pointers += real.first - rows.first;
       to.pointers += real.first - rows.first;
     }
-    CopyColumns(from, to, real.size(), Overlap(step.columns, step.domain), step.format);
-    ExtendColumns(from, to, real.size(), step.columns, step.domain, step.mode, step.constant,
-                  step.format);
+    CopyColumns(from, to, real.size(), Overlap(step.columns, step.sides.domain), step.format);
+    ExtendColumns(from, to, real.size(), step.columns, step.sides, step.format);
   }
 
   void OpenSampler(const Operand& operand, SurfaceSampler& sampler) const {
@@ -200,7 +239,7 @@ class Worker {
     if (mode == BorderMode::kConstant || mode == BorderMode::kUndefined)
       reach = Sampler::kConstantBeyond;
     sampler = {{surface.At(0, 0, channel_, batch_), reach,
-                surface.IsPacked(SizeOf(image.type), image.size.channels),
+
                 BorderBits(operand.border, image.type), narrow(columns.first, rows.first),
                 narrow(columns.last, rows.last), narrow(surface.x, surface.y),
                 narrow(surface.channel)[0], SurfaceSampler::Read},
@@ -226,8 +265,7 @@ class Worker {
     const Stage& stage = graph_.stages()[step.stage];
     const Code& code = *stage.code;
     RowJob job;
-    job.rows = rows.size();
-    job.count = step.units;
+    job.rows_adjoin = true;
     job.state = rings_ + step.state;
     job.resumes = resumes;
 
@@ -237,6 +275,7 @@ class Worker {
       RowArgument& argument = job.arguments[slot];
       if (code.arguments[slot].kind == ArgumentKind::kTaps) {
         argument.taps = Open(*source++, rows);
+        job.rows_adjoin &= argument.taps.row_step == 1;
       } else if (code.arguments[slot].kind == ArgumentKind::kSamples) {
         OpenSampler(operand, samplers[slot]);
         argument.sampler = &samplers[slot];
@@ -255,7 +294,7 @@ class Worker {
     job.channels = job.xs + step.units;
     if (code.takes_position) {
       auto* const ys = reinterpret_cast<std::byte*>(next_pointer_);
-      for (int64_t row = 0; row < job.rows; ++row) {
+      for (int64_t row = 0; row < rows.size(); ++row) {
         // Only a periodic ring has rows outside the domain.
         int64_t y = rows.first + row;
         Resolve(BorderMode::kWrap, image.domain[1], y);
@@ -267,15 +306,14 @@ class Worker {
       job.width = static_cast<int32_t>(image.size.width);
       job.height = static_cast<int32_t>(image.size.height);
     }
-    stage.simd(plan_.isa).rows(job);
+    SweepOver(step, stage.simd(plan_.isa), code.outputs, rows.size(), job);
 
     for (size_t output = 0; output < code.outputs.size(); ++output) {
       const Place& target = step.targets[output];
-      if (target.ring == kNone || plan_.rings[target.ring].domain == kAllRows) continue;
+      if (target.ring == kNone || plan_.rings[target.ring].sides == Extension{}) continue;
       const Ring& ring = plan_.rings[target.ring];
       const Rows own = RowsAt(target, job.outputs[output], step.columns.first);
-      ExtendColumns(own, own, job.rows, ring.columns, ring.domain, ring.mode, ring.constant,
-                    ring.format);
+      ExtendColumns(own, own, rows.size(), ring.columns, ring.sides, ring.format);
     }
   }
 
@@ -310,7 +348,7 @@ void RunRows(const Graph& graph, const Schedule& schedule, const Pass& pass, int
       }
     }
   }
-  if (schedule.streams) FinishStreaming();
+  if (schedule.traffic == Traffic::kLargeOutput) FinishStreaming();
 }
 
 }  // namespace weft::kernel

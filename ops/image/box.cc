@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+
 #include <type_traits>
 
 #include "kernel/inline.h"
@@ -10,9 +11,11 @@ module;
 module weft.ops.image.box;
 
 import weft.kernel;
+
 import weft.ops.image.floats;
 import weft.ops.image.line;
 import weft.ops.image.running_mean;
+import weft.ops.image.running_sum;
 
 namespace weft {
 namespace {
@@ -23,13 +26,12 @@ using image_ops::Line;
 template <class In>
 using SumOf = std::conditional_t<std::is_same_v<TypeOf<In>, uint8_t>, uint16_t, TypeOf<In>>;
 
-template <int kSize, int kDx, int kDy, class In>
-WEFT_INLINE auto ShortSum(const In& in) {
-  auto sum = Widen<SumOf<In>>(in(0, 0));
+template <int kSize, class At>
+WEFT_INLINE auto ShortSum(const At& at) {
+  using Sum = SumOf<decltype(at(0))>;
+  auto sum = Widen<Sum>(at(0));
 #pragma unroll
-  for (int i = 1; i <= kSize / 2; ++i) {
-    sum += Widen<SumOf<In>>(in(-i * kDx, -i * kDy)) + Widen<SumOf<In>>(in(i * kDx, i * kDy));
-  }
+  for (int i = 1; i <= kSize / 2; ++i) sum += Widen<Sum>(at(-i)) + Widen<Sum>(at(i));
   return sum;
 }
 
@@ -43,25 +45,29 @@ struct Reciprocal {
   uint16_t factor;
 };
 
-template <int kSize>
-constexpr auto kShortDown =
-    Stencil<0, kSize / 2>([](auto in) { return ShortSum<kSize, 0, 1>(in); });
-
-template <int kSize>
-constexpr auto kShortMeanAcross = Stencil<kSize / 2, 0>([](auto in) {
-  constexpr int kArea = kSize * kSize;
-  const auto sum = ShortSum<kSize, 1, 0>(in);
-  if constexpr (std::is_same_v<TypeOf<decltype(sum)>, float>) {
+template <int kArea, class V>
+WEFT_INLINE auto MeanOf(const V& sum) {
+  if constexpr (std::is_same_v<TypeOf<V>, float>) {
     return sum * (1.0f / kArea);
   } else {
     return Cast<uint8_t>(MulHigh(sum + kArea / 2, Reciprocal(kArea).factor) >>
                          Reciprocal(kArea).shift);
   }
+}
+
+constexpr auto kMean3 = Stencil<1>([](auto in) {
+  return MeanOf<9>(
+      ShortSum<3>([&](int dy) { return ShortSum<3>([&](int dx) { return in(dx, dy); }); }));
 });
 
-template <int kSize, class T>
-Image<T> ShortMean(const Image<T>& in) {
-  return kShortMeanAcross<kSize>(kShortDown<kSize>(in).WithBorder(BorderAfter(in, kSize)));
+constexpr auto kSumDown5 =
+    Stencil<0, 2>([](auto in) { return ShortSum<5>([&](int dy) { return in(0, dy); }); });
+constexpr auto kMeanAcross5 = Stencil<2, 0>(
+    [](auto in) { return MeanOf<25>(ShortSum<5>([&](int dx) { return in(dx, 0); })); });
+
+template <class T>
+Image<T> Mean5(const Image<T>& in) {
+  return kMeanAcross5(kSumDown5(in).WithBorder(BorderAfter(in, 5)));
 }
 
 // `count` windows of `step` pixels, and `extra` more pixels of the original. Floats are then
@@ -81,7 +87,9 @@ constexpr auto kExtend =
       } else {
         return all;
       }
-    }).WithLanesOf<uint8_t, 2>();
+    })
+        .WithLanesOf<uint8_t, 2>()
+        .Unrolled();
 
 // The sums of `covered` pixels, for as many positions as all of `line` needs.
 template <class T>
@@ -98,8 +106,10 @@ auto SumAlong(const Line& line, const Image<T>& in, int covered, float scale = 1
 }
 
 Image<float> SumOfFloats(const Image<float>& in, int width, int height, float scale) {
-  return SumAlong({0, width}, SumAlong({1, height}, in, height).WithBorder(BorderAfter(in, height)),
-                  width, scale);
+  // Sums of sums keep the rounding error of a large window small, as no running sum of floats
+  // would.
+  const Image<float> columns = SumAlong({1, height}, in, height);
+  return SumAlong({0, width}, columns.WithBorder(BorderAfter(in, height)), width, scale);
 }
 
 constexpr auto kWiden = Elementwise([](auto v) { return Widen<uint32_t>(v); });
@@ -115,7 +125,10 @@ Image<uint8_t> MeanOfBytes(const Image<uint8_t>& in, int width, int height) {
     return image_ops::MeanDown(SumAlong({0, width}, Widened(in), width).WithBorder(border), width,
                                height);
   }
-  const Image<uint16_t> rows = SumAlong({0, width}, in, width).WithBorder(border);
+  const Image<uint16_t> rows =
+      (image_ops::SuitsRunningSum(in, width) ? image_ops::SumAcross(in, width)
+                                             : SumAlong({0, width}, in, width))
+          .WithBorder(border);
   // A GPU has no running sum, so there the columns are built up as the rows were.
   if (!in.on_gpu()) return image_ops::MeanDown(rows, width, height);
   return image_ops::MeanDown(SumAlong({1, height}, Widened(rows), height), width * height, 1);
@@ -132,15 +145,15 @@ AnyImage BoxBlur::Apply(const AnyImage& in) const {
   const int square = width == height ? width : 0;
   if (in.type() == DataType::kU8) {
     const Image<uint8_t> bytes = in.As<uint8_t>();
-    return square == 3   ? ShortMean<3>(bytes)
-           : square == 5 ? ShortMean<5>(bytes)
+    return square == 3   ? kMean3(bytes)
+           : square == 5 ? Mean5(bytes)
                          : MeanOfBytes(bytes, width, height);
   }
   const Image<float> floats = image_ops::AsFloats("BoxBlur", in);
   return image_ops::RoundedTo(
-      in.type(), square == 3 ? ShortMean<3>(floats)
+      in.type(), square == 3 ? kMean3(floats)
                  : square == 5
-                     ? ShortMean<5>(floats)
+                     ? Mean5(floats)
                      : SumOfFloats(floats, width, height, 1 / static_cast<float>(width * height)));
 }
 

@@ -12,6 +12,7 @@ module;
 
 module weft.ops.image.chains;
 
+import weft.ops.image.binomial;
 import weft.ops.image.box;
 import weft.ops.image.colour;
 import weft.ops.image.gradient;
@@ -28,20 +29,30 @@ constexpr auto kSteep = Stencil<1>([](auto in, auto level) {
 });
 
 // For bytes the amount is in 2048ths, and the correction has two bits of fraction.
-constexpr auto kSharpen = Elementwise([](auto in, auto blurred, auto amount) {
-  if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
+template <class V, class A>
+WEFT_INLINE V Sharpened(const V& in, const V& blurred, const A& amount) {
+  if constexpr (std::is_same_v<TypeOf<V>, float>) {
     return MulAdd(in - blurred, amount, in);
   } else {
     const auto detail = Widen<int16_t>(in) - Widen<int16_t>(blurred);
     return Saturate<uint8_t>(Widen<int16_t>(in) + ((MulHigh(detail << 7, amount) + 2) >> 2));
   }
+}
+
+constexpr auto kSharpen = Elementwise([](auto... each) { return Sharpened(each...); });
+
+// The default blur's second axis needs no stage of its own.
+constexpr auto kBlurAcrossAndSharpen = Kernel<Point{}, Taps{2, 0}>([](auto in, auto columns,
+                                                                      auto amount) {
+  return Sharpened(in, image_ops::BinomialMean<5>([&](int dx) { return columns(dx, 0); }), amount);
 });
 
-constexpr auto kProducts = Stencil<1>([](auto in, auto scale) {
-  const auto x = Widen<float>(Gradient<0>(in)) * scale;
-  const auto y = Widen<float>(Gradient<1>(in)) * scale;
-  return std::tuple{x * x, x * y, y * y};
+constexpr auto kGradients = Stencil<1>([](auto in, auto scale) {
+  return std::tuple{Widen<float>(Gradient<0>(in)) * scale, Widen<float>(Gradient<1>(in)) * scale};
 });
+
+constexpr auto kProducts =
+    Elementwise([](auto x, auto y) { return std::tuple{x * x, x * y, y * y}; });
 
 template <class V, class K>
 WEFT_INLINE auto Cornerness(const V& xx, const V& xy, const V& yy, const K& k) {
@@ -51,26 +62,22 @@ WEFT_INLINE auto Cornerness(const V& xx, const V& xy, const V& yy, const K& k) {
 constexpr auto kCornerness =
     Elementwise([](auto xx, auto xy, auto yy, auto k) { return Cornerness(xx, xy, yy, k); });
 
-// The usual blocks are summed by kernels that take all three products at once.
-template <int kBlock, int kDx, int kDy, class In>
-WEFT_INLINE auto BlockSum(const In& in) {
-  const auto two = in(-kDx, -kDy) + in(0, 0);
-  if constexpr (kBlock == 2) {
-    return two;
-  } else {
-    return two + in(kDx, kDy);
-  }
+// The usual blocks are summed straight from the gradients.
+template <int kBlock, class In>
+WEFT_INLINE auto BlockSum(const In& a, const In& b) {
+  const auto row = [&](int dy) __attribute__((always_inline)) {
+    const auto two = MulAdd(a(-1, dy), b(-1, dy), a(0, dy) * b(0, dy));
+    return kBlock == 2 ? two : MulAdd(a(kBlock - 2, dy), b(kBlock - 2, dy), two);
+  };
+  if constexpr (kBlock == 2) return row(-1) + row(0);
+  return row(-1) + row(0) + row(kBlock - 2);
 }
 
 template <int kBlock>
-constexpr auto kSumsDown =
-    Stencil<0, 1>([](auto... in) { return std::tuple{BlockSum<kBlock, 0, 1>(in)...}; });
-
-template <int kBlock>
-constexpr auto kCornernessAcross = Stencil<1, 0>([](auto xx, auto xy, auto yy, auto k) {
-  return Cornerness(BlockSum<kBlock, 1, 0>(xx), BlockSum<kBlock, 1, 0>(xy),
-                    BlockSum<kBlock, 1, 0>(yy), k);
-});
+constexpr auto kBlockCornerness =
+    Stencil<1>([](auto x, auto y, auto k) {
+      return Cornerness(BlockSum<kBlock>(x, x), BlockSum<kBlock>(x, y), BlockSum<kBlock>(y, y), k);
+    }).template WithRows<4>();
 
 // `terms` holds each channel's factor, and then each channel's offset.
 template <class T>
@@ -106,29 +113,29 @@ AnyImage UnsharpMask::Apply(const AnyImage& in) const {
   if (!(amount >= 0 && amount <= 15))
     return in.Fail(absl::StrCat("UnsharpMask has the amount ", amount, "; expected 0 to 15"));
   return ForType<uint8_t, float>("UnsharpMask", in, [&]<class T>(const Image<T>& typed) {
-    if constexpr (std::is_same_v<T, float>) {
-      return kSharpen(typed, blur(typed), amount);
-    } else {
-      return kSharpen(typed, blur(typed), static_cast<int16_t>(std::lround(amount * 2048)));
+    using Gain = std::conditional_t<std::is_same_v<T, float>, float, int16_t>;
+    const auto gain =
+        static_cast<Gain>(std::is_same_v<T, float> ? amount : std::round(amount * 2048));
+    if (blur.width == 5 && blur.height == 5 && blur.sigma == 0 && blur.sigma_y == 0) {
+      return kBlurAcrossAndSharpen(typed, image_ops::BinomialColumns(typed), gain);
     }
+    return kSharpen(typed, blur(typed), gain);
   });
 }
 
 Image<float> HarrisResponse::operator()(const AnyImage& in) const {
   if (!image_ops::CheckWindow("HarrisResponse", in, block, block, false)) return in.As<float>();
   const auto respond = [&]<class T>(const Image<T>& typed) {
-    // Beyond a constant border nothing changes, so the products are 0.
+    // Beyond a constant border nothing changes, so the gradients are 0.
     const Border border{typed.border().mode, 0};
-    const auto apply = [&](const auto& kernel, const auto& products, auto... rest) {
-      return std::apply(
-          [&](const auto&... each) { return kernel(each.WithBorder(border)..., rest...); },
-          products);
+    const auto [x, y] = kGradients(typed, 1.0 / (4 * block * (sizeof(T) == 1 ? 255 : 1)));
+    if (block == 2) return kBlockCornerness<2>(x.WithBorder(border), y.WithBorder(border), k);
+    if (block == 3) return kBlockCornerness<3>(x.WithBorder(border), y.WithBorder(border), k);
+    const auto sum = [&](const Image<float>& each) {
+      return BoxBlur{block}.Sum(each.WithBorder(border));
     };
-    const auto products = kProducts(typed, 1.0 / (4 * block * (sizeof(T) == 1 ? 255 : 1)));
-    if (block == 2) return apply(kCornernessAcross<2>, apply(kSumsDown<2>, products), k);
-    if (block == 3) return apply(kCornernessAcross<3>, apply(kSumsDown<3>, products), k);
-    return apply([&](const auto&... each) { return kCornerness(BoxBlur{block}.Sum(each)..., k); },
-                 products);
+    const auto [xx, xy, yy] = kProducts(x, y);
+    return kCornerness(sum(xx), sum(xy), sum(yy), k);
   };
   return ForType<uint8_t, float>("HarrisResponse", in, respond).As<float>();
 }

@@ -16,15 +16,15 @@ namespace {
 
 using image_ops::Doubled;
 
-// In 16 bits, with five of fraction.
-template <class V>
-WEFT_INLINE auto Rgb(const V& y, const V& u, const V& v) {
+// From bytes, or from bytes that are already widened. It works in 16 bits, with five of fraction.
+template <class Y, class C>
+WEFT_INLINE auto Rgb(const Y& y, const C& u, const C& v) {
   constexpr auto kFixed = [](float factor) { return static_cast<int16_t>(factor * 8192); };
-  const auto centred = [](const V& chroma) {
+  const auto centred = [](const C& chroma) {
     return BitCast<int16_t>((Widen<uint16_t>(chroma) << 8) ^ 0x8000);
   };
   // 16 rounds, and 1 more makes up for what the products drop.
-  const auto luma = BitCast<int16_t>(MulHigh(Widen<uint16_t>(SaturatingSubtract(y, 16)) << 8,
+  const auto luma = BitCast<int16_t>(MulHigh(SaturatingSubtract(Widen<uint16_t>(y) << 8, 16 << 8),
                                              kFixed(image_ops::kLuma))) +
                     17;
   const auto channel = [&](int which) {
@@ -44,10 +44,9 @@ constexpr auto kFromPlanes = Elementwise([](auto y, auto u, auto v) { return Rgb
 // U is in the even pixel of a pair and V in the odd one.
 template <int kY>
 constexpr auto kFromPacked = Kernel<Position{}, Taps{1, 0, 2}>([](auto at, auto in) {
-  const auto odd = (Cast<uint8_t>(at.x) & 1) == 1;
-  const auto own = in(0, 0);
-  return Rgb(own[kY], Select(odd, in(-1, 0)[1 - kY], own[1 - kY]),
-             Select(odd, own[1 - kY], in(1, 0)[1 - kY]));
+  const auto odd = (Cast<uint16_t>(at.x) & 1) == 1;
+  const auto chroma = [&](int dx) { return Widen<uint16_t>(in(dx, 0)[1 - kY]); };
+  return Rgb(in(0, 0)[kY], Select(odd, chroma(-1), chroma(0)), Select(odd, chroma(0), chroma(1)));
 });
 
 constexpr auto kGrey = Kernel<Point{.channels = 3}>([](auto rgb) {

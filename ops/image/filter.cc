@@ -30,18 +30,37 @@ WEFT_INLINE auto AddProduct(const V& sum, const V& value, const W& weight) {
   }
 }
 
-// Small windows are unrolled, which lets a shader's outputs share their loads.
-template <int kWidth, int kHeight, bool kFused>
-constexpr auto kUnrolled =
-    Stencil<kWidth / 2, kHeight / 2>([](auto in, auto weights) {
-      auto sum = in(-kWidth / 2, -kHeight / 2) * weights[0];
+// The sum of at(i) * weight(i) for i below kCount.
+template <int kCount, bool kFused, class At, class Weight>
+WEFT_INLINE auto Dot(const At& at, const Weight& weight) {
+  auto sum = at(0) * weight(0);
 #pragma unroll
-      for (int tap = 1; tap < kWidth * kHeight; ++tap) {
-        sum = AddProduct<kFused>(sum, in(tap % kWidth - kWidth / 2, tap / kWidth - kHeight / 2),
-                                 weights[tap]);
-      }
-      return sum;
-    }).template WithLanesOf<float, 2>();
+  for (int i = 1; i < kCount; ++i) sum = AddProduct<kFused>(sum, at(i), weight(i));
+  return sum;
+}
+
+// Small windows are unrolled, which lets neighbouring outputs share their loads.
+template <int kWidth, int kHeight, bool kFused>
+constexpr auto kUnrolled = Stencil<kWidth / 2, kHeight / 2>([](auto in, auto weights) {
+  const auto column = [&](int x) __attribute__((always_inline)) {
+    return Dot<kHeight, kFused>([&](int y) { return in(x - kWidth / 2, y - kHeight / 2); },
+                                [&](int y) { return weights[y * kWidth + x]; });
+  };
+  auto sum = column(0);
+#pragma unroll
+  for (int x = 1; x < kWidth; ++x) sum += column(x);
+  return sum;
+});
+
+template <int kSize, bool kFused>
+constexpr auto kAcross = Stencil<kSize / 2, 0>([](auto in, auto weights) {
+                           return Dot<kSize, kFused>([&](int x) { return in(x - kSize / 2, 0); },
+                                                     [&](int x) { return weights[x]; });
+                         }).template WithLanesOf<float, 2>();
+
+template <int kWidth, int kHeight, bool kFused>
+constexpr auto kTall =
+    kUnrolled<kWidth, kHeight, kFused>.template WithLanesOf<float>().template WithRowsInLanes<4>();
 
 template <bool kFused>
 constexpr auto kLine = Kernel<Taps{}>([](auto in, auto weights, auto dx, auto dy) {
@@ -50,7 +69,9 @@ constexpr auto kLine = Kernel<Taps{}>([](auto in, auto weights, auto dx, auto dy
                            const auto value = in((i - centre) * dx, (i - centre) * dy);
                            return AddProduct<kFused, decltype(value)>(sum, value, weights[i]);
                          });
-                       }).template WithLanesOf<uint8_t, 2>();
+                       })
+                           .template WithLanesOf<uint8_t, 2>()
+                           .Unrolled();
 
 template <bool kFused>
 constexpr auto kRectangle =
@@ -61,26 +82,31 @@ constexpr auto kRectangle =
           return AddProduct<kFused, decltype(value)>(sum, value, weights[j * width + i]);
         });
       });
-    }).template WithLanesOf<uint8_t, 2>();
+    })
+        .template WithLanesOf<uint8_t, 2>()
+        .Unrolled();
 
 template <bool kFused>
-Image<float> Correlate(const MappedImage<float>& in, std::span<const float> weights, int width) {
+Image<float> Correlate(const Image<float>& in, std::span<const float> weights, int width) {
   const int height = static_cast<int>(weights.size()) / width;
   const auto is = [&](int w, int h) { return width == w && height == h; };
-  if (is(3, 1)) return kUnrolled<3, 1, kFused>(in, weights);
-  if (is(1, 3)) return kUnrolled<1, 3, kFused>(in, weights);
-  if (is(5, 1)) return kUnrolled<5, 1, kFused>(in, weights);
-  if (is(1, 5)) return kUnrolled<1, 5, kFused>(in, weights);
-  if (is(7, 1)) return kUnrolled<7, 1, kFused>(in, weights);
-  if (is(1, 7)) return kUnrolled<1, 7, kFused>(in, weights);
-  if (is(3, 3)) return kUnrolled<3, 3, kFused>(in, weights);
-  if (is(5, 5)) return kUnrolled<5, 5, kFused>(in, weights);
+  if (is(3, 1)) return kAcross<3, kFused>(in, weights);
+  if (is(5, 1)) return kAcross<5, kFused>(in, weights);
+  if (is(7, 1)) return kAcross<7, kFused>(in, weights);
+  if (is(9, 1)) return kAcross<9, kFused>(in, weights);
+  if (is(1, 3)) return kTall<1, 3, kFused>(in, weights);
+  if (is(1, 5)) return kTall<1, 5, kFused>(in, weights);
+  if (is(1, 7)) return kTall<1, 7, kFused>(in, weights);
+  if (is(1, 9)) return kTall<1, 9, kFused>(in, weights);
+  if (is(3, 3)) return kUnrolled<3, 3, kFused>.template WithLanesOf<float>()(in, weights);
+  if (is(5, 5)) return kTall<5, 5, kFused>(in, weights);
+  if (is(7, 7)) return kTall<7, 7, kFused>(in, weights);
   if (width == 1 || height == 1)
     return kLine<kFused>(in, weights, int{height == 1}, int{height != 1});
   return kRectangle<kFused>(in, weights, width, height);
 }
 
-Image<float> Correlate(DataType type, const MappedImage<float>& in, std::span<const float> weights,
+Image<float> Correlate(DataType type, const Image<float>& in, std::span<const float> weights,
                        int width) {
   return type == DataType::kF32 ? Correlate<true>(in, weights, width)
                                 : Correlate<false>(in, weights, width);
@@ -105,11 +131,10 @@ AnyImage Filter2d::Apply(const AnyImage& in) const {
       !CheckFinite("Filter2d", in, weights)) {
     return in;
   }
-  return RoundedTo(in.type(),
-                   Correlate(in.type(), AsFloats("Filter2d", in).Strided(1, 1), weights, width));
+  return RoundedTo(in.type(), Correlate(in.type(), AsFloats("Filter2d", in), weights, width));
 }
 
-Image<float> SeparableFilter::InFloats(const AnyImage& in, int stride) const {
+Image<float> SeparableFilter::InFloats(const AnyImage& in) const {
   constexpr std::string_view kName = "SeparableFilter";
   if (!image_ops::CheckWindow(kName, in, std::ssize(across), std::ssize(down), false) ||
       !CheckFinite(kName, in, across) || !CheckFinite(kName, in, down)) {
@@ -117,9 +142,8 @@ Image<float> SeparableFilter::InFloats(const AnyImage& in, int stride) const {
   }
   // Rows come first, as they can be read where they lie, with no border at the sides.
   const Border border = image_ops::BorderAfter(in, std::accumulate(down.begin(), down.end(), 0.0));
-  const Image<float> rows = Correlate(in.type(), AsFloats(kName, in).Strided(1, stride), down, 1);
-  return Correlate(in.type(), rows.WithBorder(border).Strided(stride, 1), across,
-                   static_cast<int>(across.size()));
+  const Image<float> rows = Correlate(in.type(), AsFloats(kName, in), down, 1);
+  return Correlate(in.type(), rows.WithBorder(border), across, static_cast<int>(across.size()));
 }
 
 AnyImage SeparableFilter::Apply(const AnyImage& in) const {

@@ -32,8 +32,8 @@ struct SeparableFilter {
     return image_ops::Like<I>(Apply(in));
   }
 
-  // The result before it is rounded, at every `stride`-th column and row.
-  Image<float> InFloats(const AnyImage& in, int stride = 1) const;
+  // The result before it is rounded.
+  Image<float> InFloats(const AnyImage& in) const;
 };
 
 }  // namespace weft

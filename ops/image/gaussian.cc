@@ -4,7 +4,7 @@ module;
 #include <cmath>
 #include <cstdint>
 #include <span>
-#include <tuple>
+
 #include <type_traits>
 
 #include "kernel/inline.h"
@@ -12,12 +12,16 @@ module;
 module weft.ops.image.gaussian;
 
 import weft.kernel;
+import weft.ops.image.binomial;
 import weft.ops.image.filter;
 import weft.ops.image.floats;
 
 namespace weft {
 namespace {
 
+using image_ops::Binomial;
+using image_ops::BinomialColumns;
+using image_ops::BinomialMean;
 using image_ops::BorderAfter;
 
 // The weights of one axis, in storage that outlives no call but needs no allocation.
@@ -64,70 +68,61 @@ class Weights {
   std::array<float, kMaxWindow> floats_;
 };
 
-// The binomial weights of size 3 or 5, whose sums over both axes fit in 16 bits.
-template <int kSize, class At>
-WEFT_INLINE auto Binomial(const At& at) {
-  if constexpr (kSize == 3) {
-    return at(-1) + at(1) + at(0) * 2;
-  } else {
-    return at(-2) + at(2) + (at(-1) + at(1)) * 4 + at(0) * 6;
-  }
-}
-
-template <int kSize>
-constexpr auto kBinomialDown = Stencil<0, kSize / 2>(
-    [](auto in) { return Binomial<kSize>([&](int dy) { return Widen<uint16_t>(in(0, dy)); }); });
-
-template <int kSize>
-constexpr auto kBinomialAcross = Stencil<kSize / 2, 0>([](auto in) {
-  constexpr int kShift = 2 * (kSize - 1);
-  return Cast<uint8_t>((Binomial<kSize>([&](int dx) { return in(dx, 0); }) + (1 << kShift) / 2) >>
-                       kShift);
+constexpr auto kBinomial3 = Stencil<1>([](auto in) {
+  return BinomialMean<3>([&](int dy) { return Binomial<3>([&](int dx) { return in(dx, dy); }); });
 });
 
-template <int kSize>
-Image<uint8_t> BinomialBlur(const Image<uint8_t>& in, int stride) {
-  const Image<uint16_t> rows = kBinomialDown<kSize>(in.Strided(1, stride));
-  return kBinomialAcross<kSize>(
-      rows.WithBorder(BorderAfter(in, 1 << (kSize - 1))).Strided(stride, 1));
+constexpr auto kBinomialAcross =
+    Stencil<2, 0>([](auto in) { return BinomialMean<5>([&](int dx) { return in(dx, 0); }); });
+
+template <class T>
+Image<T> Halve(const Image<T>& in) {
+  return kBinomialAcross.WithColumnPairs()(BinomialColumns(in, 2).Strided(2, 1));
 }
 
-// A symmetric filter's sum, in 16 bits. It is unrolled if kRadius is not 0.
-template <int kRadius, class Table, class At>
-WEFT_INLINE auto Symmetric(const Table& weights, const At& at) {
-  const auto add_pair = [&](auto i, auto sum) {
-    return sum + (at(-1 - i) + at(i + 1)) * weights[i + 1];
-  };
-  auto sum = at(0) * weights[0];
+// Fold over the pairs of taps of a symmetric filter. It is unrolled if kRadius is not 0.
+template <int kRadius, class Table, class State, class Body>
+WEFT_INLINE auto OverPairs(const Table& weights, State state, const Body& body) {
   if constexpr (kRadius == 0) {
-    return Fold(weights.size() - 1, sum, add_pair);
+    return Fold(weights.size() - 1, state, body);
   } else {
 #pragma unroll
-    for (int i = 0; i < kRadius; ++i) sum = add_pair(i, sum);
-    return sum;
+    for (int i = 0; i < kRadius; ++i) state = body(i, state);
+    return state;
   }
 }
 
 template <int kRadius>
-constexpr auto kWeighDown = Kernel<Taps{.radius_x = 0}>([](auto in, auto weights) {
-  const auto sum = Symmetric<kRadius>(weights, [&](auto dy) { return Widen<uint16_t>(in(0, dy)); });
-  return std::tuple{sum, sum >> 8};
-});
+constexpr auto kWeighDown =
+    Kernel<Taps{0, kRadius == 0 ? kMaxRadius : kRadius}>([](auto in, auto weights) {
+      const auto at = [&](auto dy) { return Widen<uint16_t>(in(0, dy)); };
+      return OverPairs<kRadius>(weights, at(0) * weights[0], [&](auto i, auto sum) {
+        return sum + (at(-1 - i) + at(i + 1)) * weights[i + 1];
+      });
+    })
+        .template WithLanesOf<uint8_t, kRadius == 0 ? 2 : 1>()
+        .Unrolled();
 
 // The sum needs 24 bits, but 16-bit lanes are twice as fast. The sum of the upper bytes fits, and
 // that of the lower bytes is what the whole sum, wrapped, has beyond it.
 template <int kRadius>
-constexpr auto kWeighAcross = Kernel<Taps{.radius_y = 0}>([](auto whole, auto upper, auto weights) {
-  const auto high = Symmetric<kRadius>(weights, [&](auto dx) { return upper(dx, 0); });
-  const auto low = Symmetric<kRadius>(weights, [&](auto dx) { return whole(dx, 0); }) - (high << 8);
-  return Cast<uint8_t>((high + (low >> 8) + 128) >> 8);
-});
+constexpr auto kWeighAcross =
+    Kernel<Taps{.radius_y = 0}>([](auto in, auto weights) {
+      const auto add = [&](auto i, auto sums) {
+        const auto left = in(-1 - i, 0);
+        const auto right = in(i + 1, 0);
+        return std::array{sums[0] + (left + right) * weights[i + 1],
+                          sums[1] + ((left >> 8) + (right >> 8)) * weights[i + 1]};
+      };
+      const auto [whole, high] = OverPairs<kRadius>(
+          weights, std::array{in(0, 0) * weights[0], (in(0, 0) >> 8) * weights[0]}, add);
+      return Cast<uint8_t>((high + ((whole - (high << 8)) >> 8) + 128) >> 8);
+    }).Unrolled();
 
 template <int kRadius>
 Image<uint8_t> WeighedBlur(const Image<uint8_t>& in, Weights& across, Weights& down) {
-  const auto [whole, upper] = kWeighDown<kRadius>(in, down.Integers());
-  return kWeighAcross<kRadius>(whole.WithBorder(BorderAfter(in, 256)),
-                               upper.WithBorder(BorderAfter(in, 1)), across.Integers());
+  const Image<uint16_t> columns = kWeighDown<kRadius>(in, down.Integers());
+  return kWeighAcross<kRadius>(columns.WithBorder(BorderAfter(in, 256)), across.Integers());
 }
 
 // Position x of a doubled axis weighs pixels (x - 1) / 2 to (x + 2) / 2 by 1, 3, 3, 1. `early` is
@@ -171,9 +166,12 @@ AnyImage GaussianBlur::Apply(const AnyImage& in) const {
         absl::StrCat("GaussianBlur has sigma ", each, "; expected a finite number from 0"));
   }
   const int square = width == height ? width : 0;
-  if (in.type() == DataType::kU8 && sigma == 0 && sigma_y == 0) {
-    if (square == 3) return BinomialBlur<3>(in.As<uint8_t>(), 1);
-    if (square == 5) return BinomialBlur<5>(in.As<uint8_t>(), 1);
+  if (sigma == 0 && sigma_y == 0 && (square == 3 || square == 5)) {
+    const auto blur = [&](const auto& typed) {
+      return square == 3 ? kBinomial3(typed) : kBinomialAcross(BinomialColumns(typed));
+    };
+    if (in.type() == DataType::kU8) return blur(in.As<uint8_t>());
+    return image_ops::RoundedTo(in.type(), blur(image_ops::AsFloats("GaussianBlur", in)));
   }
   Weights across(width, sigma);
   Weights down(height, sigma_y);
@@ -185,8 +183,8 @@ AnyImage GaussianBlur::Apply(const AnyImage& in) const {
 }
 
 AnyImage PyramidDown::Apply(const AnyImage& in) {
-  if (in.type() == DataType::kU8) return BinomialBlur<5>(in.As<uint8_t>(), 2);
-  return image_ops::RoundedTo(in.type(), SeparableFilter{Weights(5, 0).Floats()}.InFloats(in, 2));
+  if (in.type() == DataType::kU8) return Halve(in.As<uint8_t>());
+  return image_ops::RoundedTo(in.type(), Halve(image_ops::AsFloats("PyramidDown", in)));
 }
 
 AnyImage PyramidUp::Apply(const AnyImage& in) {

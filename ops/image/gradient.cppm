@@ -22,11 +22,14 @@ WEFT_INLINE auto SignedTap(const In& in, int dx, int dy) {
 // kOuter.
 template <int kAxis, int kOuter = 1, int kInner = 2, class In>
 WEFT_INLINE auto Gradient(const In& in) {
-  const auto difference = [&](int side) {
-    return kAxis == 0 ? SignedTap(in, 1, side) - SignedTap(in, -1, side)
-                      : SignedTap(in, side, 1) - SignedTap(in, side, -1);
+  // Along x first, as neighbouring rows then share half of the work.
+  const auto smooth = [](auto at) { return (at(-1) + at(1)) * kOuter + at(0) * kInner; };
+  const auto slope = [](auto at) { return at(1) - at(-1); };
+  const auto row = [&](int dy) {
+    const auto tap = [&](int dx) { return SignedTap(in, dx, dy); };
+    return kAxis == 0 ? slope(tap) : smooth(tap);
   };
-  return (difference(-1) + difference(1)) * kOuter + difference(0) * kInner;
+  return kAxis == 0 ? smooth(row) : slope(row);
 }
 
 }  // namespace weft::image_ops

@@ -98,13 +98,16 @@ WEFT_INLINE void Slide(const Column* columns, int64_t step, int size, uint8_t* o
 // Between rows, the columns hold all of the next window but its last row.
 struct Medians {
   template <class Form>
-  WEFT_INLINE static void Row(const kernel::RowJob& job, int64_t row, std::index_sequence<0>,
-                              std::byte* output) {
+  WEFT_INLINE static void Rows(const kernel::RowJob& job, const kernel::RowTargets<1>& targets) {
+    for (int64_t row = 0; row < job.bottom; ++row) Row(job, row, targets(0, row));
+  }
+
+  WEFT_INLINE static void Row(const kernel::RowJob& job, int64_t row, std::byte* output) {
     const kernel::TapSource& in = job.arguments[0].taps;
     const auto size = static_cast<int>(job.arguments[1].uniform.bits_or_size);
     const int radius = size / 2;
     const int64_t channels = in.offsets[1];
-    const int64_t count = job.count + (size - 1) * channels;
+    const int64_t count = job.end + (size - 1) * channels;
     auto* const columns = reinterpret_cast<Column*>(job.state);
     const auto row_at = [&](int dy) {
       return reinterpret_cast<const uint8_t*>(in.rows[row * in.row_step + dy] +
@@ -117,7 +120,7 @@ struct Medians {
     Count<true>(row_at(radius), columns, count);
     auto* const out = reinterpret_cast<uint8_t*>(output);
     for (int64_t channel = 0; channel < channels; ++channel) {
-      Slide(columns + channel, channels, size, out + channel, job.count - channel);
+      Slide(columns + channel, channels, size, out + channel, job.end - channel);
     }
     Count<false>(row_at(-radius), columns, count);
   }

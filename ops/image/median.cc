@@ -13,9 +13,12 @@ module weft.ops.image.median;
 import weft.kernel;
 import weft.kernel.surface;
 import weft.ops.image.histogram_median;
+import weft.ops.image.sorting_network;
 
 namespace weft {
 namespace {
+
+using image_ops::Sorted;
 
 constexpr int kMaxSize = 255;
 
@@ -23,59 +26,39 @@ constexpr int kMaxSize = 255;
 constexpr int kLeastSizeForHistograms = 13;
 
 template <class V>
-WEFT_INLINE void Order(V& low, V& high) {
-  const V least = Min(low, high);
-  high = Max(low, high);
-  low = least;
-}
-
-template <class V>
 WEFT_INLINE V Middle(const V& a, const V& b, const V& c) {
   return Max(Min(a, b), Min(Max(a, b), c));
 }
 
-// A sorting network. Whatever of it the caller does not use is never computed.
-template <class V, size_t kCount>
-WEFT_INLINE std::array<V, kCount> Sorted(std::array<V, kCount> v) {
-  if constexpr (kCount == 3) {
-    Order(v[0], v[1]), Order(v[1], v[2]), Order(v[0], v[1]);
-  } else {
-    Order(v[0], v[3]), Order(v[1], v[4]), Order(v[0], v[2]), Order(v[1], v[3]), Order(v[0], v[1]);
-    Order(v[2], v[4]), Order(v[1], v[2]), Order(v[3], v[4]), Order(v[2], v[3]);
-  }
-  return v;
-}
-
-// With its columns and then its rows sorted, a window has its median near the rising diagonal.
+// With its rows and then its columns sorted, a window has its median near the rising diagonal.
 constexpr auto kMedian3 = Stencil<1>([](auto in) {
-  const auto column = [&](int dx) { return Sorted(std::array{in(dx, -1), in(dx, 0), in(dx, 1)}); };
-  const auto a = column(-1);
-  const auto b = column(0);
-  const auto c = column(1);
+  const auto row = [&](int dy) { return Sorted<3>([&](int x) { return in(x - 1, dy); }); };
+  const auto a = row(-1);
+  const auto b = row(0);
+  const auto c = row(1);
   return Middle(Max(a[0], b[0], c[0]), Middle(a[1], b[1], c[1]), Min(a[2], b[2], c[2]));
 });
 
-// At this size it pays to sort each column once, for all the windows that hold it.
-constexpr auto kSort5 = Stencil<0, 2>([](auto in) {
-  const auto v = Sorted(std::array{in(0, -2), in(0, -1), in(0, 0), in(0, 1), in(0, 2)});
-  return std::tuple{v[0], v[1], v[2], v[3], v[4]};
+// At larger sizes it pays to sort each column once, for all the windows that hold it.
+template <int kSize>
+constexpr auto kSortDown = Stencil<0, kSize / 2>([](auto in) {
+  const auto column = Sorted<kSize>([&](int y) { return in(0, y - kSize / 2); });
+  return std::apply([](const auto&... rank) { return std::tuple{rank...}; }, column);
 });
 
-template <class In>
-WEFT_INLINE auto SortedRow(const In& in) {
-  return Sorted(std::array{in(-2, 0), in(-1, 0), in(0, 0), in(1, 0), in(2, 0)});
+template <int kSize>
+constexpr auto kPickAcross = Stencil<kSize / 2, 0>([](auto... rank) {
+  return image_ops::MedianOfSorted(
+      std::array{Sorted<kSize>([&](int x) { return rank(x - kSize / 2, 0); })...});
+});
+
+template <int kSize, class T>
+Image<T> ByNetwork(const Image<T>& in) {
+  const auto pick = [&](const auto&... rank) {
+    return kPickAcross<kSize>(rank.WithBorder(in.border())...);
+  };
+  return std::apply(pick, kSortDown<kSize>(in));
 }
-
-constexpr auto kPick5 = Stencil<2, 0>([](auto first, auto second, auto third, auto fourth,
-                                         auto fifth) {
-  const auto a = SortedRow(first);
-  const auto b = SortedRow(second);
-  const auto c = SortedRow(third);
-  const auto d = SortedRow(fourth);
-  const auto e = SortedRow(fifth);
-  return Middle(Max(a[3], b[2], c[1], d[0]), Sorted(std::array{a[4], b[3], c[2], d[1], e[0]})[2],
-                Min(b[4], c[3], d[2], e[1]));
-});
 
 // Finds the median a bit at a time, from the top: it has a bit if at most half the window is below
 // it.
@@ -93,7 +76,9 @@ constexpr auto kSearch =
         });
         return Select(below <= Cast<Count>(size * size / 2), trial, found);
       });
-    }).WithLanesOf<uint8_t, 2>();
+    })
+        .WithLanesOf<uint8_t, 2>()
+        .Unrolled();
 
 // Unsigned integers that are in the same order as the values, and back.
 template <class V>
@@ -137,10 +122,9 @@ AnyImage Median::Apply(const AnyImage& in) const {
   return image_ops::ForUsualType("Median", in, [&]<class T>(const Image<T>& typed) {
     if (size == 1) return typed;
     if (size == 3) return kMedian3(typed);
-    if (size > 5) return Search(typed, size);
-    return std::apply(
-        [&](const auto&... rank) { return kPick5(rank.WithBorder(typed.border())...); },
-        kSort5(typed));
+    if (size == 5) return ByNetwork<5>(typed);
+    if (size == 7 && !in.on_gpu()) return ByNetwork<7>(typed);
+    return Search(typed, size);
   });
 }
 

@@ -9,6 +9,7 @@ module;
 module weft.ops.image.morphology;
 
 import weft.kernel;
+import weft.ops.image.block_scan;
 import weft.ops.image.line;
 
 namespace weft {
@@ -16,40 +17,41 @@ namespace {
 
 using image_ops::Line;
 
-template <bool kGreatest, class... V>
-WEFT_INLINE auto Extreme(const V&... values) {
-  if constexpr (kGreatest) {
-    return Max(values...);
-  } else {
-    return Min(values...);
+template <bool kGreatest>
+struct Extreme {
+  WEFT_INLINE auto operator()(const auto&... values) const {
+    if constexpr (kGreatest) {
+      return Max(values...);
+    } else {
+      return Min(values...);
+    }
   }
-}
+};
+
+template <bool kGreatest>
+constexpr auto kSquare3 = Stencil<1>([](auto in) {
+  constexpr Extreme<kGreatest> kOf;
+  const auto row = [&](int dy) { return kOf(in(0, dy), in(-1, dy), in(1, dy)); };
+  return kOf(row(0), row(-1), row(1));
+});
 
 template <bool kGreatest, int kDx, int kDy>
-constexpr auto kShortLine =
-    Stencil<kDx, kDy>([](auto in) {
-      auto extreme = in(0, 0);
-#pragma unroll
-      for (int i = 1; i <= kDx + kDy; ++i) {
-        const int dx = kDx == 0 ? 0 : i;
-        extreme = Extreme<kGreatest>(extreme, in(-dx, dx - i), in(dx, i - dx));
-      }
-      return extreme;
-    }).template WithLanesOf<uint8_t>();
-
-template <bool kGreatest, int kRadius, class T>
-Image<T> OverSquare(const Image<T>& in) {
-  return kShortLine<kGreatest, kRadius, 0>(
-      kShortLine<kGreatest, 0, kRadius>(in).WithBorder(in.border()));
-}
+constexpr auto kLine5 = Stencil<2 * kDx, 2 * kDy>([](auto in) {
+  const auto at = [&](int i) { return in(i * kDx, i * kDy); };
+  constexpr Extreme<kGreatest> kOf;
+  return kOf(kOf(at(0), at(1)), kOf(at(-2), at(-1)), at(2));
+});
 
 // Joins four windows that start up to `last` apart, at most `step` from each other. They may
 // overlap.
 template <bool kGreatest>
-constexpr auto kJoin = Kernel<Taps{}>([](auto in, auto step, auto last, auto dx, auto dy) {
-  const auto at = [&](auto i) { return in(Min(i, last) * dx, Min(i, last) * dy); };
-  return Extreme<kGreatest>(in(0, 0), at(step), at(step * 2), at(last));
-});
+constexpr auto kJoin =
+    Kernel<Taps{}>([](auto in, auto step, auto last, auto dx, auto dy) {
+      const auto at = [&](auto i) { return in(Min(i, last) * dx, Min(i, last) * dy); };
+      return Extreme<kGreatest>{}(in(0, 0), at(step), at(step * 2), at(last));
+    })
+        .template WithLanesOf<uint8_t>()
+        .Unrolled();
 
 template <bool kGreatest, class T>
 Image<T> Along(const Line& line, Image<T> in) {
@@ -68,10 +70,15 @@ AnyImage OverRectangle(std::string_view name, const AnyImage& any, int width, in
   if (!image_ops::CheckWindow(name, any, width, height, false)) return any;
   return image_ops::ForUsualType(name, any, [&]<class T>(const Image<T>& in) {
     if constexpr (sizeof(T) != 2) {
-      if (width == 3 && height == 3) return OverSquare<kGreatest, 1>(in);
-      if (width == 5 && height == 5) return OverSquare<kGreatest, 2>(in);
+      if (width == 3 && height == 3) return kSquare3<kGreatest>(in);
+      if (width == 5 && height == 5) {
+        return kLine5<kGreatest, 1, 0>(kLine5<kGreatest, 0, 1>(in).WithBorder(in.border()));
+      }
     }
-    return Along<kGreatest>({0, width}, Along<kGreatest>({1, height}, in).WithBorder(in.border()));
+    const Image<T> columns = image_ops::SuitsBlockScan(in, height)
+                                 ? image_ops::BlockScanDown<Extreme<kGreatest>>(in, height)
+                                 : Along<kGreatest>({1, height}, in);
+    return Along<kGreatest>({0, width}, columns.WithBorder(in.border()));
   });
 }
 

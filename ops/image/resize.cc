@@ -85,11 +85,11 @@ constexpr auto kBlendDown = Kernel<Position{}, Taps{0, 1}>([](auto at, auto in, 
   return Blend(in(0, 0), in(0, 1), WeightAt<TypeOf<decltype(in)>>(at.y, terms));
 });
 
-constexpr auto kBlendBoth = Kernel<Position{}, Taps{1, 1}>([](auto at, auto in, auto weights,
-                                                              auto terms) {
-  return Blend(Blend(in(0, 0), in(1, 0), weights(0, 0)), Blend(in(0, 1), in(1, 1), weights(0, 0)),
-               WeightAt<TypeOf<decltype(in)>>(at.y, terms));
-});
+constexpr auto kBlendBoth =
+    Kernel<Position{}, Taps{1, 1}>([](auto at, auto in, auto weights, auto terms) {
+      const auto down = WeightAt<TypeOf<decltype(in)>>(at.y, terms);
+      return Blend(Blend(in(0, 0), in(0, 1), down), Blend(in(1, 0), in(1, 1), down), weights(0, 0));
+    });
 
 template <class T>
 Image<T> Bilinear(const Image<T>& in, int64_t width, int64_t height) {
@@ -101,6 +101,13 @@ Image<T> Bilinear(const Image<T>& in, int64_t width, int64_t height) {
   const auto weights = kColumnWeights<T>(in.canvas(width, 1), TermsOf(x));
   // Blending each input row once is worth a stage of its own only if output rows share them.
   if (in.size().height > height) {
+    // Blending rows first leaves one to shuffle. Bytes would double in size, and gain nothing.
+    if constexpr (std::is_same_v<T, float>) {
+      if (!in.on_gpu() && in.size().width * in.size().channels <= 24 * width) {
+        const Image<T> row = kBlendDown(in.MappedY(y), TermsOf(y)).WithBorder(in.border());
+        return kBlendAcross(row.MappedX(x), EveryRow(weights, height));
+      }
+    }
     return kBlendBoth(in.Mapped(x, y), EveryRow(weights, height), TermsOf(y));
   }
   const auto wide = kBlendAcross(in.MappedX(x), EveryRow(weights, in.size().height));
@@ -137,14 +144,15 @@ constexpr auto kCoverAcross =
       return Covered(starts(0, 0), terms, taps, [&](auto dx) { return in(dx, 0); }) * unit;
     });
 
-constexpr auto kMeanOf4 = Stencil<1>([](auto in) {
-  if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
-    return ((in(0, 0) + in(1, 0)) + (in(0, 1) + in(1, 1))) * 0.25f;
-  } else {
-    const auto at = [&](int dx, int dy) { return Widen<uint16_t>(in(dx, dy)); };
-    return Cast<uint8_t>((at(0, 0) + at(1, 0) + at(0, 1) + at(1, 1) + 2) >> 2);
-  }
-});
+constexpr auto kMeanOf4 =
+    Stencil<1>([](auto in) {
+      if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
+        return ((in(0, 0) + in(1, 0)) + (in(0, 1) + in(1, 1))) * 0.25f;
+      } else {
+        const auto at = [&](int dx, int dy) { return Widen<uint16_t>(in(dx, dy)); };
+        return Cast<uint8_t>((at(0, 0) + at(1, 0) + at(0, 1) + at(1, 1) + 2) >> 2);
+      }
+    }).WithColumnPairs();
 
 template <class T>
 AnyImage Area(const Image<T>& in, int64_t width, int64_t height) {

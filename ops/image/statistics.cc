@@ -5,10 +5,7 @@ module;
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
-#include <tuple>
 #include <type_traits>
-#include <utility>
 #include <vector>
 
 #include "kernel/inline.h"
@@ -16,192 +13,147 @@ module;
 
 module weft.ops.image.statistics;
 
-import weft.iterate.scratch;
-import weft.kernel;
+import weft.iterate.reduce;
+import weft.ops.image.channel_totals;
 
 namespace weft {
 namespace {
 
-// More rows at once would be more streams than a CPU prefetches.
-constexpr int kStripRows = 16;
+using image_ops::TotalsOf;
 
-template <class At>
-WEFT_INLINE auto RowsInStrip(const At& at, const auto& height) {
-  return Min(height - at.y * kStripRows, kStripRows);
-}
+template <class T>
+struct LeastAndGreatest {
+  using Element = T;
+  using Total = T;
+  using Whole = T;
+  static constexpr T kStart[2] = {Minimum::Identity<T>(), Maximum::Identity<T>()};
+  static constexpr bool kHasPivot = false;
 
-constexpr auto kExtremes =
-    Kernel<Position{}, Taps{0, kStripRows}>([](auto at, auto in, auto height) {
-      using T = TypeOf<decltype(in)>;
-      using Limits = std::numeric_limits<T>;
-      constexpr T kHighest = Limits::has_infinity ? Limits::infinity() : Limits::max();
-      constexpr T kLowest = Limits::has_infinity ? -Limits::infinity() : Limits::min();
-      return Fold(RowsInStrip(at, height), std::tuple{kHighest, kLowest},
-                  [&](auto dy, auto so_far) {
-                    const auto& [least, greatest] = so_far;
-                    const auto value = in(0, dy);
-                    return std::tuple{Select(value < least, value, least),
-                                      Select(value > greatest, value, greatest)};
-                  });
-    }).WithLanesOf<uint8_t>();
-
-// The sum, and the sum of squared distances from the strip's mean. Values are measured from the
-// strip's first, so a large mean does not drown a small deviation.
-constexpr auto kMoments =
-    Kernel<Position{}, Taps{0, kStripRows}>([](auto at, auto in, auto height, auto scale) {
-      const auto value = [&](auto dy) {
-        if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
-          return in(0, dy) * scale;
-        } else {
-          return Widen<float>(in(0, dy));
-        }
-      };
-      const auto rows = RowsInStrip(at, height);
-      const auto first = value(0);
-      const auto [sum, squares] = Fold(rows, std::tuple{0.0f, 0.0f}, [&](auto dy, auto so_far) {
-        const auto distance = value(dy) - first;
-        return std::tuple{std::get<0>(so_far) + distance,
-                          MulAdd(distance, distance, std::get<1>(so_far))};
-      });
-      return std::tuple{MulAdd(first, Cast<float>(rows), sum),
-                        squares - sum * (sum / Cast<float>(rows))};
-    }).WithLanesOf<uint8_t>();
-
-// Both results of a strip kernel.
-struct Strips {
-  Scratch memory;
-  FeatureShape size;
-  int64_t bytes;
-
-  template <class T>
-  const T* Row(int result, int64_t row) const {
-    return reinterpret_cast<const T*>(memory.data() + result * bytes) +
-           row * size.width * size.channels;
+  WEFT_INLINE static void Add(const auto& column, T, T& least, T& greatest) {
+    for (const T value : column) {
+      least = Minimum{}(least, value);
+      greatest = Maximum{}(greatest, value);
+    }
+  }
+  WEFT_INLINE static T Merge(int which, T a, T b) {
+    return which == 0 ? Minimum{}(a, b) : Maximum{}(a, b);
   }
 };
 
-template <class K, class... Rest>
-absl::StatusOr<Strips> Reduce(const Geometry& image, DataType result, image_ops::StripRunner run,
-                              const K& kernel, Rest... rest) {
-  WEFT_RETURN_IF_ERROR(image.shape.Validate("image"));
-  if (image.shape.empty())
-    return absl::InvalidArgumentError(
-        absl::StrCat("image has shape ", image.shape, "; expected some pixels"));
-  FeatureShape size = image.feature_shape();
-  const auto height = static_cast<int32_t>(size.height);
-  size.height = (size.height + kStripRows - 1) / kStripRows;
-  const Geometry geometry = Geometry::Dense(size.In(Layout::kNhwc), SizeOf(result), Layout::kNhwc);
-  const int64_t bytes = __builtin_align_up(geometry.shape.element_count() * SizeOf(result), 64);
-  WEFT_ASSIGN_OR_RETURN(Scratch memory, Scratch::Borrow(2 * bytes));
-  const auto strips = [&](const AnyImage& any) {
-    std::array<AnyImage, 2> both = {any, any};
-    image_ops::ForUsualType("a statistic", any, [&](const auto& in) {
-      std::tie(both[0], both[1]) = kernel(in.Strided(1, kStripRows), height, rest...);
-      return in;
-    });
-    return both;
-  };
-  WEFT_RETURN_IF_ERROR(
-      run(strips, {memory.data(), result, geometry}, {memory.data() + bytes, result, geometry}));
-  return Strips{std::move(memory), size, bytes};
-}
+template <class Sum>
+struct TwoSums {
+  using Total = Sum;
+  static constexpr Sum kStart[2] = {};
+  WEFT_INLINE static auto Merge(int, auto a, auto b) { return a + b; }
+};
 
-// The last steps keep an accumulator for each column, as a loop along a row then vectorises.
+// The exact sums of v and of v * (255 - v). Unlike squares, four of those fit in 16 bits.
+struct ByteSums : TwoSums<uint32_t> {
+  using Element = uint8_t;
+  using Whole = uint64_t;
+  static constexpr bool kHasPivot = false;
+  static_assert(image_ops::kRowsAtOnce <= 4 &&
+                image_ops::kMostPixelsInTile <= UINT32_MAX / (127 * 128));
+
+  WEFT_INLINE static void Add(const auto& column, Total, Total& values, Total& products) {
+    uint16_t sum = 0;
+    uint16_t squares = 0;
+    for (const uint8_t value : column) {
+      sum += value;
+      squares += value * value;
+    }
+    values += sum;
+    products += static_cast<uint16_t>(255 * sum - squares);
+  }
+};
+
+// The sums of distances from a pivot, and of their squares. With a pixel as the pivot, a large mean
+// does not drown a small deviation.
 template <class T>
-std::vector<Extremes> FinishExtremes(const Strips& strips) {
-  const auto [width, height, channels, batches] = strips.size;
-  T* const __restrict least = const_cast<T*>(strips.Row<T>(0, 0));
-  T* const __restrict greatest = const_cast<T*>(strips.Row<T>(1, 0));
-  const int64_t count = width * channels;
-  for (int64_t start = count; start < height * batches * count; start += count) {
-    for (int64_t i = 0; i < count; ++i) least[i] = std::min(least[i], least[start + i]);
-    for (int64_t i = 0; i < count; ++i) greatest[i] = std::max(greatest[i], greatest[start + i]);
-  }
-  std::vector<Extremes> all(channels);
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    T low = least[channel];
-    T high = greatest[channel];
-    for (int64_t i = channel; i < count; i += channels) {
-      low = std::min(low, least[i]);
-      high = std::max(high, greatest[i]);
+struct DistanceSums : TwoSums<double> {
+  using Element = T;
+  using Whole = double;
+  static constexpr bool kHasPivot = true;
+
+  WEFT_INLINE static void Add(const auto& column, double pivot, double& distances,
+                              double& squares) {
+#pragma clang fp contract(off)
+    for (const T value : column) {
+      distances += value - pivot;
+      squares += (value - pivot) * (value - pivot);
     }
-    // They are the wrong way round only if every value was NaN.
-    all[channel] = low <= high ? Extremes{static_cast<double>(low), static_cast<double>(high)}
-                               : Extremes{NAN, NAN};
   }
-  return all;
+};
+
+// Returns `find(T{})` for the image's type T.
+template <class Result, class Function>
+absl::StatusOr<std::vector<Result>> ForEachChannel(const AnyView& image, Function find) {
+  WEFT_RETURN_IF_ERROR(image.ValidateInput("image"));
+  WEFT_RETURN_IF_ERROR(image_ops::CheckHasStatistics(image.type(), image.shape()));
+  const DataType type = StorageType(image.type());
+  if (type == DataType::kU8) return find(uint8_t{});
+  if (type == DataType::kU16) return find(uint16_t{});
+  if (type == DataType::kS16) return find(int16_t{});
+  return find(float{});
 }
 
-std::vector<Moments> FinishMoments(const Strips& strips, int64_t image_height, double scale) {
-  const auto [width, height, channels, batches] = strips.size;
-  const double pixels = static_cast<double>(width * image_height * batches);
+template <class T>
+absl::StatusOr<std::vector<Moments>> MomentsOf(const AnyView& image) {
+  const int64_t channels = image.geometry().feature_shape().channels;
+  const int64_t count = image.shape().element_count() / channels;
+  const auto pixels = static_cast<double>(count);
   std::vector<Moments> all(channels);
-  for (int64_t channel = 0; channel < channels; ++channel) {
-    const double pivot = strips.Row<float>(0, 0)[channel] /
-                         static_cast<double>(std::min<int64_t>(image_height, kStripRows));
-    double sum = 0;
-    double squares = 0;
-    for (int64_t row = 0; row < height * batches; ++row) {
-#pragma clang fp reassociate(on)
-      const auto rows = static_cast<double>(
-          std::min<int64_t>(image_height - row % height * kStripRows, kStripRows));
-      const double per_row = 1 / rows;
-      const float* const sums = strips.Row<float>(0, row) + channel;
-      const float* const spreads = strips.Row<float>(1, row) + channel;
-#pragma clang loop interleave_count(4)
-      for (int64_t x = 0; x < width; ++x) {
-        const double distance = sums[x * channels] - rows * pivot;
-        sum += distance;
-        squares += spreads[x * channels] + distance * distance * per_row;
-      }
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    WEFT_ASSIGN_OR_RETURN(const auto totals, TotalsOf<ByteSums>(image));
+    std::ranges::transform(totals, all.begin(), [&](const auto& each) {
+      const __int128 sum = each[0];
+      const auto spread = static_cast<double>((255 * sum - each[1]) * count - sum * sum);
+      return Moments{static_cast<double>(each[0]) / pixels, std::sqrt(spread) / pixels};
+    });
+  } else {
+    std::vector<double> pivots(channels);
+    for (int64_t channel = 0; double& pivot : pivots) {
+      pivot = *reinterpret_cast<const T*>(kernel::Surface::Of(image).At(0, 0, channel++, 0));
+      if (!std::isfinite(pivot)) pivot = 0;
     }
-    const double offset = sum / pixels;
-    all[channel] = {(pivot + offset) / scale,
-                    std::sqrt(std::max(squares / pixels - offset * offset, 0.0)) / scale};
+    WEFT_ASSIGN_OR_RETURN(const auto totals, TotalsOf<DistanceSums<T>>(image, pivots.data()));
+    std::ranges::transform(totals, pivots, all.begin(), [&](const auto& each, double pivot) {
+      const double offset = each[0] / pixels;
+      return Moments{pivot + offset, std::sqrt(std::max(each[1] / pixels - offset * offset, 0.0))};
+    });
   }
   return all;
-}
-
-absl::Status RunOnHost(const AnyView& image, image_ops::StripKernel kernel, const AnyView& first,
-                       const AnyView& second) {
-  return Run(kernel, image, Outputs(first, second));
 }
 
 }  // namespace
 
-absl::StatusOr<std::vector<Extremes>> image_ops::MinMaxBy(DataType type, const Geometry& image,
-                                                          StripRunner run) {
-  WEFT_ASSIGN_OR_RETURN(const Strips strips, Reduce(image, type, run, kExtremes));
-  return VisitType(type, [&]<class T>(std::type_identity<T>) {
-    return FinishExtremes<std::conditional_t<KernelNumber<T>, T, float>>(strips);
-  });
-}
-
-absl::StatusOr<std::vector<Moments>> image_ops::MeanDeviationBy(const Geometry& image,
-                                                                StripRunner run) {
-  std::vector<Moments> moments;
-  // The squares of floats past 2^60 or so overflow, so such an image is tried again, scaled down.
-  for (const float scale : {1.0f, 0x1p-70f}) {
-    WEFT_ASSIGN_OR_RETURN(const Strips strips, Reduce(image, DataType::kF32, run, kMoments, scale));
-    const std::vector<Moments> found = FinishMoments(strips, image.feature_shape().height, scale);
-    const auto is_finite = [](const Moments& each) { return std::isfinite(each.deviation); };
-    if (moments.empty()) moments = found;
-    for (size_t channel = 0; channel < found.size(); ++channel) {
-      if (!is_finite(moments[channel])) moments[channel] = found[channel];
-    }
-    if (std::ranges::all_of(moments, is_finite)) break;
+absl::Status image_ops::CheckHasStatistics(DataType type, const Shape& shape) {
+  using enum DataType;
+  if (std::ranges::count(std::array{kU8, kU16, kS16, kF32}, StorageType(type)) == 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("image has type ", type, "; expected u8, u16, s16 or f32"));
   }
-  return moments;
+  if (!shape.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("image has shape ", shape, "; expected some pixels"));
 }
 
 absl::StatusOr<std::vector<Extremes>> MinMax(const AnyView& image) {
-  return image_ops::MinMaxBy(image.type(), image.geometry(),
-                             [&](auto... each) { return RunOnHost(image, each...); });
+  return ForEachChannel<Extremes>(image, [&]<class T>(T) -> absl::StatusOr<std::vector<Extremes>> {
+    WEFT_ASSIGN_OR_RETURN(const auto totals, TotalsOf<LeastAndGreatest<T>>(image));
+    std::vector<Extremes> all(totals.size());
+    std::ranges::transform(totals, all.begin(), [](const auto& each) {
+      const auto [least, greatest] = each;
+      // They are the wrong way round only if every value was NaN.
+      return least <= greatest ? Extremes{static_cast<double>(least), static_cast<double>(greatest)}
+                               : Extremes{NAN, NAN};
+    });
+    return all;
+  });
 }
 
 absl::StatusOr<std::vector<Moments>> MeanDeviation(const AnyView& image) {
-  return image_ops::MeanDeviationBy(image.geometry(),
-                                    [&](auto... each) { return RunOnHost(image, each...); });
+  return ForEachChannel<Moments>(image, [&]<class T>(T) { return MomentsOf<T>(image); });
 }
 
 }  // namespace weft

@@ -34,17 +34,9 @@ absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image);
 
 }  // namespace weft
 
-// A kernel reduces each strip of rows to a single row, wherever the image is, and the host does the
-// rest.
 export namespace weft::image_ops {
 
-using StripKernel = absl::FunctionRef<std::array<AnyImage, 2>(const AnyImage&)>;
-
-// Runs the kernel on the image, and leaves its two results in these dense host views.
-using StripRunner = absl::FunctionRef<absl::Status(StripKernel, const AnyView&, const AnyView&)>;
-
-absl::StatusOr<std::vector<Extremes>> MinMaxBy(DataType type, const Geometry& image,
-                                               StripRunner run);
-absl::StatusOr<std::vector<Moments>> MeanDeviationBy(const Geometry& image, StripRunner run);
+// Refuses an image for which MinMax and MeanDeviation have no answer.
+absl::Status CheckHasStatistics(DataType type, const Shape& shape);
 
 }  // namespace weft::image_ops

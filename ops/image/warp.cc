@@ -31,23 +31,41 @@ constexpr auto kNearest = Kernel<Position{}, Samples{}>([](auto at, auto in, aut
                             return in(IndexOf(Origin(at, m, 0)), IndexOf(Origin(at, m, 3)));
                           }).WithLanesOf<int16_t>();
 
+// `corners` are in the order of Square. Integers are not fused, so that every back end agrees.
+template <class V, class W>
+WEFT_INLINE V Interpolated(const std::array<V, 4>& corners, const W& across, const W& down) {
+  const auto blend = [](const W& from, const W& to, const W& weight) {
+    if constexpr (std::is_same_v<V, W>) return MulAdd(to, weight, from * (1 - weight));
+    return from + (to - from) * weight;
+  };
+  const auto at = [&](int corner) { return Widen<float>(corners[corner]); };
+  const W value = blend(blend(at(0), at(1), across), blend(at(2), at(3), across), down);
+  if constexpr (std::is_same_v<V, W>) {
+    return value;
+  } else {
+    return Saturate<TypeOf<V>>(Floor(value + 0.5f));
+  }
+}
+
+// With `kChannels`, a pixel's channels share their position and their loads.
+template <int kChannels>
 constexpr auto kBilinear =
-    Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
+    Kernel<Position{}, Samples{kChannels}>([](auto at, auto in, auto m) {
       const auto x = Origin(at, m, 0);
       const auto y = Origin(at, m, 3);
-      const auto [a, b, c, d] = in.Square(IndexOf(Floor(x)), IndexOf(Floor(y)));
-      const auto blend = [](auto from, auto to, auto weight) {
-        return from * (1 - weight) + to * weight;
-      };
-      const auto across = x - Floor(x);
-      const auto value = blend(blend(Widen<float>(a), Widen<float>(b), across),
-                               blend(Widen<float>(c), Widen<float>(d), across), y - Floor(y));
-      if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
-        return value;
+      const auto square = in.Square(IndexOf(Floor(x)), IndexOf(Floor(y)));
+      if constexpr (kChannels == 0) {
+        return Interpolated(square, x - Floor(x), y - Floor(y));
       } else {
-        return Saturate<TypeOf<decltype(in)>>(Floor(value + 0.5f));
+        auto pixel = square[0];
+#pragma unroll
+        for (int c = 0; c < kChannels; ++c) {
+          const std::array corners = {square[0][c], square[1][c], square[2][c], square[3][c]};
+          pixel[c] = Interpolated(corners, x - Floor(x), y - Floor(y));
+        }
+        return pixel;
       }
-    }).WithLanesOf<float>();
+    }).template WithLanesOf<float, 2>();
 
 constexpr int64_t kMaxExtent = 1 << 22;
 
@@ -76,9 +94,13 @@ AnyImage WarpAffine::Apply(const AnyImage& in) const {
   const FeatureShape size =
       width == 0 && height == 0 ? in.output_size() : FeatureShape{width, height};
   const Canvas canvas = in.canvas(size.width, size.height);
-  return image_ops::ForUsualType("WarpAffine", in, [&](const auto& typed) {
-    return interpolation == Interpolation::kNearest ? kNearest(canvas, typed, terms)
-                                                    : kBilinear(canvas, typed, terms);
+  return image_ops::ForUsualType("WarpAffine", in, [&]<class T>(const Image<T>& typed) {
+    if (interpolation == Interpolation::kNearest) return kNearest(canvas, typed, terms);
+    if constexpr (sizeof(T) != 2) {
+      if (in.size().channels == 3) return kBilinear<3>(canvas, typed, terms);
+      if (in.size().channels == 4) return kBilinear<4>(canvas, typed, terms);
+    }
+    return kBilinear<0>(canvas, typed, terms);
   });
 }
 

@@ -1,6 +1,7 @@
 // Each feature of a single kernel: against known values, and on every back end against the scalar
 // form.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <numeric>
@@ -10,6 +11,7 @@
 
 #include "tests/status_matchers.h"
 
+import weft.iterate.isa;
 import weft.tests.kernel.everywhere;
 
 namespace weft {
@@ -36,6 +38,52 @@ TEST(Stencil, AgreesEverywhere) {
   constexpr auto kLopsided =
       Stencil<4, 3>([](auto in) { return in(-4, 0) * 0.5f + in(-1, 3) - in(0, 2); });
   EXPECT_THAT(kLopsided, Verifies<float>(Everywhere()));
+}
+
+TEST(Tuning, ChangesNoResult) {
+  static constexpr auto kUneven = Stencil<3, 2>([](auto in) {
+    return std::tuple{in(-3, 0) * 3 + in(2, -2) - in(1, 1), in(0, 2) + in(-2, 1)};
+  });
+  EXPECT_THAT(kUneven.WithRows<3>(), Verifies<uint8_t>(Everywhere({1, 3})));
+  EXPECT_THAT(kUneven.WithRowsInLanes<4>(), Verifies<float>(Everywhere({1, 3})));
+  const auto halved = []<class T>(const Image<T>& in) {
+    return kUneven.WithColumnPairs()(in.Strided(2, 1));
+  };
+  EXPECT_THAT([=](const Image<uint8_t>& in) { return halved(in); },
+              Verifies<uint8_t>(Everywhere({1, 2})));
+  EXPECT_THAT([=](const Image<float>& in) { return halved(in); }, Verifies<float>(Everywhere({1})));
+}
+
+// Outputs this large go around the caches, in pieces that depend on where their rows lie.
+TEST(Run, WritesLargeOutputsAtAnyAlignment) {
+  constexpr int64_t kWidth = 4160;
+  constexpr int64_t kHeight = 2203;
+  auto in = *Tensor<uint8_t>::Create({kWidth, kHeight});
+  for (int64_t index = 0; index < kWidth * kHeight; ++index) in.data()[index] = index * index >> 9;
+  auto room = *Tensor<uint8_t>::Create({kWidth, kHeight});
+  const auto wrong = [&](const auto& kernel, const Rect& rect, auto expected) {
+    std::fill_n(room.data(), kWidth * kHeight, 77);
+    EXPECT_OK(weft::Run(kernel, *CropRect(in, rect, Surroundings::kParent), *CropRect(room, rect)));
+    int64_t count = 0;
+    for (int64_t y = 0; y < kHeight; ++y) {
+      for (int64_t x = 0; x < kWidth; ++x) {
+        const bool inside =
+            x >= rect.x && x < rect.x + rect.width && y >= rect.y && y < rect.y + rect.height;
+        count += room(x, y) != static_cast<uint8_t>(inside ? expected(x, y) : 77);
+      }
+    }
+    return count;
+  };
+  constexpr auto kCross = Stencil<1>([](auto v) { return v(-1, -1) + v(1, 1); });
+  for (const Isa isa : SupportedIsas()) {
+    const ScopedIsa scope(isa);
+    for (const Rect rect : {Rect{1, 1, 4100, 2201}, {64, 1, 4032, 2200}}) {
+      EXPECT_EQ(wrong(kAddOne, rect, [&](int64_t x, int64_t y) { return in(x, y) + 1; }), 0);
+      EXPECT_EQ(wrong(kCross, rect,
+                      [&](int64_t x, int64_t y) { return in(x - 1, y - 1) + in(x + 1, y + 1); }),
+                0);
+    }
+  }
 }
 
 TEST(Stencil, TakesEveryBorder) {

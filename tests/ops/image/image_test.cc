@@ -108,6 +108,97 @@ TEST(Known, HalvesRoundUpward) {
   EXPECT_OK(AllGive(RunEverywhere(BoxBlur{2, 1}, {}, ImageView(bytes, {4, 1})), {0, 1, 3, 5}));
 }
 
+// Each kind of divisor has its own arithmetic.
+TEST(Known, HalvesRoundUpwardInBoxesOfAnyArea) {
+  for (const int side : {10, 16, 18, 62, 64, 66, 300}) {
+    for (const int low : {0, 1, 126, 253, 254}) {
+      Bytes stripes = Blank<uint8_t>({2, 1});
+      stripes(0, 0) = low;
+      stripes(1, 0) = low + 1;
+      Bytes out = Blank<uint8_t>({2, 1});
+      ASSERT_OK(weft::Run(BoxBlur{side}, stripes, out, Border::Wrap()));
+      EXPECT_EQ(out(0, 0), low + 1) << side;
+      // With one pixel fewer of the greater value, the mean is just under a half.
+      Bytes square = Blank<uint8_t>({side, side});
+      reference::Generate(
+          square, [&](int64_t x, int64_t y, auto...) { return low + (x % 2 == 1 && x + y > 1); });
+      Bytes means = Blank<uint8_t>({side, side});
+      ASSERT_OK(weft::Run(BoxBlur{side}, square, means, Border::Wrap()));
+      EXPECT_EQ(means(3, 4), low) << side;
+    }
+  }
+}
+
+// Each thread starts in the middle of a block of rows.
+TEST(Threads, DoNotChangeATallErosion) {
+  Tensor<float> in = Blank<float>({300, 500});
+  reference::Generate(
+      in, [](int64_t x, int64_t y, auto...) { return std::sin(static_cast<double>(x * y)); });
+  Tensor<float> expected = Blank<float>({300, 500});
+  reference::RankFilter(in, reference::Rank::kLeast, 1, 37, Border::Reflect(), expected);
+  for (const int threads : {1, 3, 5}) {
+    const ScopedExecutor executor(MakeThreadPool(threads));
+    Tensor<float> out = Blank<float>({300, 500});
+    ASSERT_OK(weft::Run(Erode{1, 37}, in, out, Border::Reflect()));
+    EXPECT_OK(Compare(out, expected));
+  }
+}
+
+template <class Image>
+void ExpectStatistics(const Image& image) {
+  ASSERT_OK_AND_ASSIGN(const auto extremes, MinMax(image));
+  ASSERT_OK_AND_ASSIGN(const auto moments, MeanDeviation(image));
+  ASSERT_EQ(std::ssize(extremes), reference::SizeOfImage(image).channels);
+  for (size_t channel = 0; channel < extremes.size(); ++channel) {
+    reference::Summary expected = reference::Summarize(image, static_cast<int64_t>(channel));
+    EXPECT_EQ(extremes[channel].minimum, expected.counts.begin()->first);
+    EXPECT_EQ(extremes[channel].maximum, expected.counts.rbegin()->first);
+    EXPECT_NEAR(moments[channel].mean, expected.mean, 1e-9);
+    EXPECT_NEAR(moments[channel].deviation, expected.deviation, 1e-7);
+    if constexpr (sizeof(ValueOf<Image>) == 1) {
+      ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(image));
+      for (int value = 0; value < 256; ++value)
+        EXPECT_EQ(counts[channel][value], expected.counts[value]);
+    }
+  }
+}
+
+template <class T>
+void ExpectStatisticsOfEveryView() {
+  for (const FeatureShape size :
+       {FeatureShape{7, 5, 3}, {401, 333, 2}, {16500, 5, 3}, {30, 21, 5, 2}}) {
+    SCOPED_TRACE(ToString(size));
+    Tensor<T> image = Noise<T>(size);
+    ExpectStatistics(image);
+    ExpectStatistics(
+        *CropRect(image, {1, 1, size.width - 3, size.height - 2}, Surroundings::kParent));
+    ExpectStatistics(*Flip(image, 0));
+    ExpectStatistics(*Flip(image, 1));
+    ExpectStatistics(*Flip(image, 2));
+    Tensor<T> planar = *Tensor<T>::Create(size.In(Layout::kNchw), Layout::kNchw);
+    ASSERT_OK(Copy(image, planar));
+    ExpectStatistics(planar);
+  }
+}
+
+TEST(Statistics, MatchTheOracleForEveryKindOfView) {
+  for (const Isa isa : SupportedIsas()) {
+    const ScopedIsa scope(isa);
+    ExpectStatisticsOfEveryView<uint8_t>();
+    ExpectStatisticsOfEveryView<float>();
+  }
+}
+
+TEST(Statistics, LeaveNansOutOfTheExtremes) {
+  std::vector<float> values(600, NAN);
+  values[100] = -2;
+  values[598] = 5;
+  ASSERT_OK_AND_ASSIGN(const auto extremes, MinMax(ImageView(values.data(), {30, 10, 2})));
+  EXPECT_EQ(extremes[0].minimum, -2);
+  EXPECT_EQ(extremes[0].maximum, 5);
+  EXPECT_TRUE(std::isnan(extremes[1].minimum) && std::isnan(extremes[1].maximum));
+}
+
 TEST(Crops, ReadTheParentOnlyWhenAsked) {
   Bytes frame = Blank<uint8_t>({5, 5});
   ASSERT_OK(Fill(frame, uint8_t{5}));

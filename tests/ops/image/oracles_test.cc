@@ -117,8 +117,9 @@ Case Warped(const std::string& name, Interpolation how) {
   return {name, WarpAffine{.matrix = kBack, .interpolation = how, .inverse = true}, oracle, 0.51};
 }
 
+template <int kSize>
 void Unsharp(const Exact& in, const Border& border, Exact& out) {
-  Gaussian(5, 5, 0)(in, border, out);
+  Gaussian(kSize, kSize, 0)(in, border, out);
   reference::ByFormula(
       out, [](double v, double blurred) { return v + 1.5 * (v - blurred); }, in, out);
 }
@@ -147,7 +148,8 @@ std::vector<Case> Cases() {
       {"laplacian_5", Laplacian{5}, Linear(reference::LaplacianStamp(5)), 0.5, 128, common},
       {"pyramid_down", PyramidDown{}, reference::PyramidDown<Exact, Exact&>},
       {"pyramid_up", PyramidUp{}, reference::PyramidUp<Exact, Exact&>},
-      {"unsharp", UnsharpMask{1.5}, Unsharp, 1.25, 4, common},
+      {"unsharp_5", UnsharpMask{1.5}, Unsharp<5>, 1.25, 4, common},
+      {"unsharp_3", UnsharpMask{1.5, {3}}, Unsharp<3>, 1.25, 4, common},
       {"binary", Threshold{99.5, 200}, Formula([](double v) { return v > 99.5 ? 200.0 : 0; })},
       {"binary_below_all",
        Threshold{-4e4, 9},
@@ -176,8 +178,11 @@ std::vector<Case> Cases() {
              [](double a, double b) { return std::abs(a) + std::abs(b); }),
       Filtered(3, 3, false),
       Filtered(5, 5, false),
+      Filtered(7, 7, false),
       Filtered(6, 9, false),
       Filtered(3, 7, true),
+      Filtered(9, 5, true),
+      Filtered(7, 9, true),
       Filtered(12, 2, true),
       Resized("nearest", kNearest, 7, 3),
       Resized("nearest", kNearest, 3, 11),
@@ -194,18 +199,18 @@ std::vector<Case> Cases() {
   }
 
   for (const auto& [width, height] :
-       {std::pair{3, 3}, {5, 5}, {2, 7}, {15, 17}, {70, 5}, {1, 259}, {260, 2}}) {
+       {std::pair{3, 3}, {5, 5}, {2, 7}, {15, 17}, {70, 5}, {67, 64}, {1, 259}, {260, 2}}) {
     const std::string size = absl::StrCat("_", width, "x", height);
     const std::vector<DataType> types = width == 3 || width == 15 ? Case{}.types : common;
     cases.push_back({"box" + size, BoxBlur{width, height},
                      Linear(reference::BoxStamp(width, height)), 0.51, 1, types});
     cases.push_back(
         {"erode" + size, Erode{width, height}, Ranked(kLeast, width, height), 0, 0, types});
-    if (width < 70)
+    if (width < 67)
       cases.push_back(
           {"dilate" + size, Dilate{width, height}, Ranked(kGreatest, width, height), 0, 0, types});
   }
-  for (const int size : {3, 5, 7, 13}) {
+  for (const int size : {3, 5, 7, 9, 13}) {
     cases.push_back({absl::StrCat("median_", size), Median{size}, Ranked(kMedian, size, size), 0, 0,
                      size == 13 ? std::vector{kU8} : Case{}.types});
   }
@@ -226,7 +231,11 @@ TEST_P(Operator, MatchesItsOracle) {
   std::mt19937 random(7);
   for (const DataType type : tested.types) {
     const auto [low, high] = RangeOf(type);
-    for (const FeatureShape size : {FeatureShape{1, 1}, {3, 2, 5}, {38, 12}, {11, 9, 3}}) {
+    for (const FeatureShape size : {FeatureShape{1, 1},
+                                    {3, 2, 5},
+                                    {38, 12},
+                                    {11, 9, 3},
+                                    {20, 7, 2 + 2 * static_cast<int64_t>(random() % 2)}}) {
       for (const Border& border : {Border::Constant(40), Border::Replicate(), Border::Reflect(),
                                    Border::Reflect101(), Border::Wrap()}) {
         // Noise, only the extremes, or saturated throughout.
