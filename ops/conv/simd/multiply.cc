@@ -24,12 +24,10 @@ constexpr Machine kMachine{kLanes, kPanelVectors, kHasQuads, kHasDotProducts};
 
 // Prefetches. A shallow tile may have no whole round, and floats move the most memory.
 constexpr int kFetchesPerTile = 2;
-template <Form kForm>
-constexpr int kFetchesPerRound = kForm == Form::kFloat ? 2 : 1;
+constexpr int FetchesPerRound(Form form) { return form == Form::kFloat ? 2 : 1; }
 
 // As many as leave a whole panel's tile the registers that it needs.
-template <Form kForm>
-constexpr int kTilePixels = AddsBeforeWidening(kMachine, kForm) ? 4 : 6;
+constexpr int TilePixels(Form form) { return AddsBeforeWidening(kMachine, form) ? 4 : 6; }
 
 // One lane of depth, for a whole tile. Its pixels are reached from every third one, which takes
 // few registers and no arithmetic.
@@ -121,7 +119,7 @@ HWY_NOINLINE void MultiplyTiles(const MultiplyArgs& given, const Panel& given_pa
     };
     WEFT_NO_UNROLL for (const int64_t* gap = args.gaps.data();; skip(*gap++)) {
       WEFT_NO_UNROLL for (int64_t round = rounds; round > 0; --round) {
-        WEFT_UNROLL for (int i = 0; i < kFetchesPerRound<kForm>; ++i) fetcher.Fetch();
+        WEFT_UNROLL for (int i = 0; i < FetchesPerRound(kForm); ++i) fetcher.Fetch();
         WEFT_UNROLL for (int lane = 0; lane < kLanesPerRound; lane += 2) {
           if constexpr (AddsBeforeWidening(kMachine, kForm)) {
             MultiplyTwoLanes<kPixels, kVectors>(thirds, args.input_pitch, lane, weights, sums);
@@ -183,7 +181,7 @@ void MultiplyPanel(const MultiplyArgs& args, const Panel& panel, int64_t vectors
                    Fetcher& fetcher) {
   if (vectors == kPanelVectors) {
     // Smaller tiles make up any count of pixels.
-    constexpr int kFull = kTilePixels<kForm>;
+    constexpr int kFull = TilePixels(kForm);
     constexpr int kSmall = kFull - 1;
     const int64_t small = kSmall * args.pixels % kFull;
     const int64_t full = (args.pixels - kSmall * small) / kFull;
@@ -239,10 +237,10 @@ void Multiply(const MultiplyArgs& args, Lookahead lookahead) {
   const int64_t segments = std::ssize(args.gaps) + 1;
   const int64_t vector_bytes =
       (kHeaderVectors + segments * WeightRows(kMachine, kForm, args.segment_lanes)) * kVectorBytes;
-  const int64_t tiles = args.pixels / (vectors > 1 ? kTilePixels<kForm> : 8);
+  const int64_t tiles = args.pixels / (vectors > 1 ? TilePixels(kForm) : 8);
   const int64_t rounds = segments * (args.segment_lanes / kLanesPerRound);
   FetchPlan plan(args.weights, vectors * vector_bytes, kPanelVectors * vector_bytes, lookahead,
-                 tiles * (kFetchesPerTile + rounds * kFetchesPerRound<kForm>));
+                 tiles * (kFetchesPerTile + rounds * FetchesPerRound(kForm)));
   for (int64_t first = 0, end = 0; first < vectors; first = end) {
     end = first + PanelWidth(kMachine, args.channels, first);
     const Panel panel{
