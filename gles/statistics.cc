@@ -18,6 +18,7 @@ import weft.gles.fill;
 import weft.gles.glsl;
 import weft.gles.mapping;
 import weft.kernel.strides;
+import weft.tensor.out_of_memory;
 
 namespace weft::gles {
 namespace {
@@ -293,7 +294,11 @@ absl::StatusOr<std::vector<Moments>> MeanDeviation(const AnyView& image) {
 absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
   WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
   WEFT_RETURN_IF_ERROR(image.ExpectType("image", DataType::kU8));
-  std::vector<ByteCounts> counts(scan.channels());
+  std::vector<ByteCounts> counts;
+  WEFT_RETURN_IF_ERROR(UnlessOutOfMemory("each channel's counts", [&] {
+    counts.resize(scan.channels());
+    return absl::OkStatus();
+  }));
   if (image.shape().empty()) return counts;
   const Shape shape{256, scan.channels()};
   WEFT_ASSIGN_OR_RETURN(const AnyView totals,

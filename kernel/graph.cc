@@ -13,6 +13,8 @@ module;
 
 module weft.kernel.graph;
 
+import weft.tensor.out_of_memory;
+
 namespace weft::kernel {
 namespace {
 
@@ -119,7 +121,11 @@ Operand Graph::AddTable(const void* elements, size_t count, size_t element_size)
     Fail(absl::StrCat("a table has ", bytes, " bytes; expected at most ", kMaxTableBytes));
     return {};
   }
-  tables_.resize(offset + __builtin_align_up(bytes, 16));
+  status_.Update(UnlessOutOfMemory("a table", [&] {
+    tables_.resize(offset + __builtin_align_up(bytes, 16));
+    return absl::OkStatus();
+  }));
+  if (!status_.ok()) return {};
   if (bytes != 0) std::memcpy(&tables_[offset], elements, bytes);
   return {.bits_or_size = static_cast<uint32_t>(count),
           .table_offset = static_cast<int64_t>(offset)};

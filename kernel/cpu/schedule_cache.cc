@@ -10,6 +10,8 @@ module;
 
 module weft.kernel.cpu.schedule_cache;
 
+import weft.tensor.out_of_memory;
+
 namespace weft::kernel {
 namespace {
 
@@ -101,7 +103,14 @@ absl::StatusOr<const Schedule*> ScheduleCache::For(const Graph& graph,
                     });
   ChooseStorage(graph, entry.storage);
   WEFT_RETURN_IF_ERROR(PlaceSurfaces(graph, inputs, outputs, entry));
-  planner_.Plan(graph, entry.storage, in_place, schedule);
+  const absl::Status planned = UnlessOutOfMemory("the plan of a row", [&] {
+    planner_.Plan(graph, entry.storage, in_place, schedule);
+    return absl::OkStatus();
+  });
+  if (!planned.ok()) {
+    planner_ = {};  // It stopped half-way.
+    return planned;
+  }
 
   const auto keep = [](auto& copy, auto original) {
     copy.assign(original.begin(), original.end());

@@ -14,6 +14,7 @@ module weft.ops.image.statistics;
 
 import weft.iterate.executor;
 import weft.ops.image.channel_totals;
+import weft.tensor.out_of_memory;
 
 namespace weft {
 namespace {
@@ -72,7 +73,11 @@ void Count(const Tiles& tiles, int64_t index, int64_t end, int64_t skipped, int6
 absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
   WEFT_ASSIGN_OR_RETURN(const Tiles tiles, Tiles::Of(image));
   WEFT_RETURN_IF_ERROR(image.ExpectType("image", DataType::kU8));
-  std::vector<ByteCounts> counts(image.geometry().feature_shape().channels);
+  std::vector<ByteCounts> counts;
+  WEFT_RETURN_IF_ERROR(UnlessOutOfMemory("each channel's counts", [&] {
+    counts.resize(image.geometry().feature_shape().channels);
+    return absl::OkStatus();
+  }));
   const int64_t channels = tiles.channels();
   const int64_t tasks = tiles.TaskCount(kLeastBytesInTask / channels);
   std::mutex mutex;

@@ -15,6 +15,7 @@ module weft.ops.image.statistics;
 
 import weft.iterate.reduce;
 import weft.ops.image.channel_totals;
+import weft.tensor.out_of_memory;
 
 namespace weft {
 namespace {
@@ -91,10 +92,12 @@ absl::StatusOr<std::vector<Result>> ForEachChannel(const AnyView& image, Functio
   WEFT_RETURN_IF_ERROR(image.ValidateInput("image"));
   WEFT_RETURN_IF_ERROR(image_ops::CheckHasStatistics(image.type(), image.shape()));
   const DataType type = StorageType(image.type());
-  if (type == DataType::kU8) return find(uint8_t{});
-  if (type == DataType::kU16) return find(uint16_t{});
-  if (type == DataType::kS16) return find(int16_t{});
-  return find(float{});
+  return UnlessOutOfMemory("each channel's result", [&] {
+    if (type == DataType::kU8) return find(uint8_t{});
+    if (type == DataType::kU16) return find(uint16_t{});
+    if (type == DataType::kS16) return find(int16_t{});
+    return find(float{});
+  });
 }
 
 template <class T>

@@ -73,6 +73,35 @@ TEST(UnderALimit, TensorsAndWorkingMemoryAreErrorsThatWriteNothing) {
   EXPECT_OK(weft::Run(GaussianBlur{3}, *CropRect(image, {0, 0, 8, 8}), small));
 }
 
+TEST(UnderALimit, LargeTablesWeightsAndResultsAreErrors) {
+  const std::vector<int32_t> table(1 << 26);
+  uint8_t pixel = 0;
+  int32_t result = 0;
+  const AddressSpaceLimit limit(32 << 20);
+  EXPECT_ERROR(Pack(Pointwise{.weights = {Repeated(1.0f, {1 << 14, 1 << 14})}}), kExhausted);
+  EXPECT_ERROR(Histogram(Repeated(pixel, {kMaxImageExtent, 1, 1}, kNhwc)), kExhausted);
+  EXPECT_ERROR(MinMax(Repeated(1.0f, {kMaxImageExtent, 4, 1}, kNhwc)), kExhausted);
+  constexpr auto kLookUp = Elementwise([](auto v, auto entries) { return entries[v]; });
+  EXPECT_ERROR(
+      weft::Run(kLookUp, Inputs(View<uint8_t>(&pixel, {1}), table), View<int32_t>(&result, {1})),
+      kExhausted);
+}
+
+// Each may work in pieces, or give an error.
+TEST(UnderALimit, TheWidestRowsCrashNoOperator) {
+  ASSERT_OK_AND_ASSIGN(const auto row, Tensor<uint8_t>::Create({kMaxImageExtent / 2, 1}));
+  ASSERT_OK_AND_ASSIGN(auto room, Tensor<uint8_t>::Create({kMaxImageExtent, 2}));
+  for (int kind = 0; kind < kOperatorKinds; ++kind) {
+    const NamedOperator each = MakeOperator(kind, 3, 1);
+    if (each.name.starts_with("warp")) continue;  // Its own limit is lower.
+    ASSERT_OK_AND_ASSIGN(const ImageInfo result, ResultOf(each.apply, row));
+    const AddressSpaceLimit limit(8 << 20);
+    const absl::Status status =
+        weft::Run(each.apply, AnyView(row), ImageView(room.data(), result.size));
+    if (!status.ok()) EXPECT_ERROR(status, kExhausted) << each.name;
+  }
+}
+
 TEST(UnderALimit, ALargeFileIsAnError) {
   const std::string path = testing::TempDir() + "large.npy";
   const std::string header = "{'descr': '|u1', 'fortran_order': False, 'shape': (268435456,)}";

@@ -155,5 +155,21 @@ TEST(Threads, ThatAreIdleUseNoProcessorTime) {
   EXPECT_LT(seconds_used() - before, 0.02);
 }
 
+// A thread's own variables are destroyed before statics are, and before these functions run.
+TEST(Exit, LeavesOperatorsWorking) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  static constexpr auto kRunAll = [] {
+    std::vector<Bytes> results;
+    for (const Job& job : Jobs()) results.push_back(job.run());
+    return results;
+  };
+  const auto run_then_exit = [] {
+    static const std::vector<Bytes>& before = *new std::vector<Bytes>(kRunAll());
+    std::atexit([] { std::_Exit(kRunAll() == before ? 7 : 1); });
+    std::exit(0);
+  };
+  EXPECT_EXIT(run_then_exit(), testing::ExitedWithCode(7), "");
+}
+
 }  // namespace
 }  // namespace weft
