@@ -71,7 +71,7 @@ bool RunAsOneRow(const Graph& graph, std::span<const AnyView> inputs,
     if (output != id++) return false;
   }
 
-  const bool is_tiny = units < 4096 && stage.cost < 256;
+  const bool is_tiny = stage.cost < 256 && units * (stage.cost + 32) < 1 << 19;
   if (!is_tiny && TrafficOf(inputs, outputs) != Traffic::kCached) return false;
   const int64_t vectors = is_tiny ? 1 : units / lanes;
   const int64_t tasks = is_tiny ? 1 : TaskCount(Nanoseconds(graph, stage, isa, units), vectors);

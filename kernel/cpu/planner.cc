@@ -53,48 +53,49 @@ bool CanBePeriodic(const Graph& graph, const Stage& stage) {
   return periodic;
 }
 
-Sweep ChooseSweep(const Graph& graph, const Schedule& plan, const Step& step) {
-  constexpr int64_t kStreams = 4;
-  constexpr int64_t kPieceBytes = 512;
-  const Stage& stage = graph.stages()[step.stage];
-  const Code& code = *stage.code;
-  if (plan.traffic == Traffic::kCached || stage.hand_written.simd != nullptr ||
-      step.units < kPieceBytes)
-    return {};
-
-  const auto is_surface = [](const Place& place) { return place.surface != kNone; };
-  const auto targets = std::span(step.targets).first(code.outputs.size());
-  const auto sources = std::span(plan.sources).subspan(step.first_source, step.source_count);
-  if (std::ranges::none_of(targets, is_surface) &&
-      std::ranges::none_of(sources, is_surface, &Source::place))
-    return {};
-
-  // Rows that advance together must have their cache lines in the same columns.
-  const bool streams =
-      plan.traffic == Traffic::kLargeOutput &&
-      std::ranges::all_of(targets,
-                          [&](const Place& place) {
-                            return is_surface(place) &&
-                                   plan.surfaces[place.surface].y % kLineBytes == 0;
-                          }) &&
-      std::ranges::all_of(code.outputs, [&](const OutputSpec& output) {
-        return output.channels <= 1 && output.type == code.outputs[0].type;
-      });
-  // A block is several streams already, and gathers do best along whole rows.
-  const SimdCode& simd = stage.simd(plan.isa);
-  if (simd.block_rows > 1 || sources.empty()) return {simd.block_rows, step.units, streams};
-
-  int64_t unit_bytes = 1;
+// The most bytes that one unit has in any of a kernel's rows.
+int64_t UnitBytes(const Code& code) {
+  int64_t bytes = 1;
   const auto widen = [&](const auto& spec) {
-    unit_bytes = std::max<int64_t>(unit_bytes, SizeOf(spec.type) * std::max(spec.channels, 1));
+    bytes = std::max<int64_t>(bytes, SizeOf(spec.type) * int64_t{std::max(spec.channels, 1)});
   };
   std::ranges::for_each(code.outputs, widen);
   for (const ArgumentSpec& argument : code.arguments) {
     if (argument.kind == ArgumentKind::kTaps) widen(argument);
   }
-  return {kStreams,
-          __builtin_align_up(kPieceBytes / unit_bytes, std::max<int64_t>(simd.lanes, kLineBytes)),
-          streams};
+  return bytes;
+}
+
+// Rows that advance together must have their cache lines in the same columns.
+bool CanStream(const Code& code, const Schedule& plan, const Step& step) {
+  for (size_t index = 0; const OutputSpec& output : code.outputs) {
+    const int32_t surface = step.targets[index++].surface;
+    if (surface == kNone || plan.surfaces[surface].y % kLineBytes != 0 || output.channels > 1 ||
+        output.type != code.outputs[0].type) {
+      return false;
+    }
+  }
+  return true;
+}
+
+Sweep ChooseSweep(const Stage& stage, const Schedule& plan, const Step& step) {
+  constexpr int64_t kStreams = 4;
+  constexpr int64_t kPieceBytes = 512;
+  const auto is_surface = [](const Source& source) { return source.place.surface != kNone; };
+  const auto sources = std::span(plan.sources).subspan(step.first_source, step.source_count);
+  const bool streams = plan.traffic == Traffic::kLargeOutput && step.is_final;
+  if (plan.traffic == Traffic::kCached || stage.hand_written.simd != nullptr ||
+      step.units < kPieceBytes ||
+      (streams ? !CanStream(*stage.code, plan, step) : std::ranges::none_of(sources, is_surface))) {
+    return {};
+  }
+  // A block, or several outputs, are several streams already. Samples are read best along whole
+  // rows.
+  const SimdCode& simd = stage.simd(plan.isa);
+  if (simd.block_rows > 1 || stage.code->outputs.size() > 1 || sources.empty())
+    return {simd.block_rows, step.units, streams};
+  const int64_t units = kPieceBytes / UnitBytes(*stage.code);
+  return {kStreams, __builtin_align_up(units, std::max<int64_t>(simd.lanes, kLineBytes)), streams};
 }
 
 }  // namespace
@@ -244,7 +245,7 @@ void Planner::LayOut(const Graph& graph, const Tile& tile, Pass& pass) {
       ring_bytes_ += ring.pitch * rows;
     }
     if (step.kind != StepKind::kKernel) continue;
-    step.sweep = ChooseSweep(graph, plan, step);
+    step.sweep = ChooseSweep(graph.stages()[step.stage], plan, step);
     const HandWritten& code = graph.stages()[step.stage].hand_written;
     step.state = ring_bytes_;
     ring_bytes_ +=
@@ -274,8 +275,8 @@ void Planner::PlanPass(const Graph& graph, const Box& box, bool in_place) {
     LayOut(graph, plan.tiles.back(), pass);
     for (const Step& step : std::span(plan.steps).subspan(steps.first)) {
       if (step.kind != StepKind::kKernel) {
-        pass.row_nanoseconds +=
-            step.groups * step.shuffles_per_group / 2 + step.columns.size() * step.format.bytes() / 64;
+        pass.row_nanoseconds += step.groups * step.shuffles_per_group / 2 +
+                                step.columns.size() * step.format.bytes() / 64;
       } else {
         const int64_t height = graph.images()[graph.stages()[step.stage].first_output].size.height;
         pass.row_nanoseconds +=

@@ -86,23 +86,25 @@ constexpr auto kRectangle =
         .template WithLanesOf<uint8_t, 2>()
         .Unrolled();
 
+// Weights along one axis. Odd sizes up to kSize are unrolled.
+template <bool kFused, int kSize = kFused ? 15 : 9>
+Image<float> AlongLine(const Image<float>& in, std::span<const float> weights, bool across) {
+  if constexpr (kSize == 1) {
+    return kLine<kFused>(in, weights, int{across}, int{!across});
+  } else {
+    if (weights.size() != kSize) return AlongLine<kFused, kSize - 2>(in, weights, across);
+    return across ? kAcross<kSize, kFused>(in, weights) : kTall<1, kSize, kFused>(in, weights);
+  }
+}
+
 template <bool kFused>
 Image<float> Correlate(const Image<float>& in, std::span<const float> weights, int width) {
   const int height = static_cast<int>(weights.size()) / width;
-  const auto is = [&](int w, int h) { return width == w && height == h; };
-  if (is(3, 1)) return kAcross<3, kFused>(in, weights);
-  if (is(5, 1)) return kAcross<5, kFused>(in, weights);
-  if (is(7, 1)) return kAcross<7, kFused>(in, weights);
-  if (is(9, 1)) return kAcross<9, kFused>(in, weights);
-  if (is(1, 3)) return kTall<1, 3, kFused>(in, weights);
-  if (is(1, 5)) return kTall<1, 5, kFused>(in, weights);
-  if (is(1, 7)) return kTall<1, 7, kFused>(in, weights);
-  if (is(1, 9)) return kTall<1, 9, kFused>(in, weights);
-  if (is(3, 3)) return kUnrolled<3, 3, kFused>.template WithLanesOf<float>()(in, weights);
-  if (is(5, 5)) return kTall<5, 5, kFused>(in, weights);
-  if (is(7, 7)) return kTall<7, 7, kFused>(in, weights);
-  if (width == 1 || height == 1)
-    return kLine<kFused>(in, weights, int{height == 1}, int{height != 1});
+  if (width == 1 || height == 1) return AlongLine<kFused>(in, weights, height == 1);
+  const int square = width == height ? width : 0;
+  if (square == 3) return kUnrolled<3, 3, kFused>.template WithLanesOf<float>()(in, weights);
+  if (square == 5) return kTall<5, 5, kFused>(in, weights);
+  if (square == 7) return kTall<7, 7, kFused>(in, weights);
   return kRectangle<kFused>(in, weights, width, height);
 }
 

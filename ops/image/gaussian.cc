@@ -117,7 +117,9 @@ constexpr auto kWeighAcross =
       const auto [whole, high] = OverPairs<kRadius>(
           weights, std::array{in(0, 0) * weights[0], (in(0, 0) >> 8) * weights[0]}, add);
       return Cast<uint8_t>((high + ((whole - (high << 8)) >> 8) + 128) >> 8);
-    }).Unrolled();
+    })
+        .template WithLanesOf<uint8_t, kRadius == 0 ? 2 : 1>()
+        .Unrolled();
 
 template <int kRadius>
 Image<uint8_t> WeighedBlur(const Image<uint8_t>& in, Weights& across, Weights& down) {

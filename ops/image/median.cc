@@ -99,19 +99,22 @@ constexpr auto kFromRank = Elementwise([](auto v) {
   }
 });
 
+// Networks run on ranks too, as a CPU has twice as many units for an integer's Min as for a
+// float's.
 template <class T>
-Image<T> Search(const Image<T>& in, int size) {
-  constexpr int kBits = 8 * sizeof(T);
+Image<T> LargeMedian(const Image<T>& in, int size) {
   if constexpr (std::is_unsigned_v<T>) {
+    if (size == 5) return ByNetwork<5>(in);
+    if (size == 7 && !in.on_gpu()) return ByNetwork<7>(in);
     const bool by_histogram = sizeof(T) == 1 && size >= kLeastSizeForHistograms;
     return kSearch.WithCpuRows(by_histogram ? image_ops::HistogramMedian(size, in.size().channels)
-                                            : kernel::HandWritten{})(in, size, kBits);
+                                            : kernel::HandWritten{})(in, size, int{8 * sizeof(T)});
   } else {
     // The border's constant has a rank too.
     const Value<T, kernel::Scalar> constant =
         kernel::FromBits<T>(kernel::BorderBits(in.border(), in.type()));
     const Border border{in.border().mode, static_cast<double>(RankOf(constant).rep())};
-    return kFromRank(Search(kToRank(in).WithBorder(border), size));
+    return kFromRank(LargeMedian(kToRank(in).WithBorder(border), size));
   }
 }
 
@@ -121,10 +124,7 @@ AnyImage Median::Apply(const AnyImage& in) const {
   if (!image_ops::CheckWindow("Median", in, size, size, true, kMaxSize)) return in;
   return image_ops::ForUsualType("Median", in, [&]<class T>(const Image<T>& typed) {
     if (size == 1) return typed;
-    if (size == 3) return kMedian3(typed);
-    if (size == 5) return ByNetwork<5>(typed);
-    if (size == 7 && !in.on_gpu()) return ByNetwork<7>(typed);
-    return Search(typed, size);
+    return size == 3 ? kMedian3(typed) : LargeMedian(typed, size);
   });
 }
 

@@ -125,15 +125,19 @@ WEFT_INLINE auto Covered(const Start& start, const Terms& terms, const Count& ta
   return Fold(taps, 0.0f, [&](auto i, auto sum) {
     const auto edge = Cast<float>(i) * each;
     const auto weight = Min(to, edge + each) - Max(from, edge);
-    return sum + Select(weight > 0, at(i) * weight, 0);
+    // Only a float can be so large that a weight of 0 does not remove it.
+    if constexpr (!std::is_same_v<TypeOf<decltype(at(i))>, float>) {
+      return sum + Widen<float>(at(i)) * Max(weight, 0);
+    } else {
+      return sum + Select(weight > 0, at(i) * weight, 0);
+    }
   });
 }
 
 constexpr auto kCoverDown =
     Kernel<Position{}, Taps{.radius_x = 0}>([](auto at, auto in, auto terms, auto taps) {
-      return Covered(Remainder(at.y, terms), terms, taps,
-                     [&](auto dy) { return Widen<float>(in(0, dy)); });
-    });
+      return Covered(Remainder(at.y, terms), terms, taps, [&](auto dy) { return in(0, dy); });
+    }).WithLanesOf<uint8_t, 2>();
 
 constexpr auto kColumnStarts = Kernel<Position{}>([](auto at, auto terms) {
                                  return Remainder(at.x, terms);
