@@ -15,7 +15,6 @@ module weft.ops.image.chains;
 import weft.ops.image.binomial;
 import weft.ops.image.box;
 import weft.ops.image.colour;
-import weft.ops.image.floats;
 import weft.ops.image.gradient;
 import weft.ops.image.resize;
 
@@ -84,16 +83,14 @@ constexpr auto kBlockCornerness =
 template <class T>
 constexpr auto kNormalize =
     Kernel<Point{}, Point{.channels = 2}>([](auto y, auto chroma, auto terms) {
-      using image_ops::MulAddIf;
-      constexpr bool kFused = std::is_same_v<T, float>;
       const auto luma = Widen<float>(SaturatingSubtract(y, 16)) * image_ops::kLuma;
       const auto u = Widen<float>(chroma[0]) - 128;
       const auto v = Widen<float>(chroma[1]) - 128;
       const auto channel = [&](int which) {
         auto value = luma;
-        if (which != 0) value = MulAddIf<kFused>(u, image_ops::kFromU[which], value);
-        if (which != 2) value = MulAddIf<kFused>(v, image_ops::kFromV[which], value);
-        return Saturate<T>(MulAddIf<kFused>(Clamp(value, 0, 255), terms[which], terms[3 + which]));
+        if (which != 0) value += u * image_ops::kFromU[which];
+        if (which != 2) value += v * image_ops::kFromV[which];
+        return Saturate<T>(Clamp(value, 0, 255) * terms[which] + terms[3 + which]);
       };
       return std::array{channel(0), channel(1), channel(2)};
     }).template WithLanesOf<std::conditional_t<sizeof(T) == 1, int16_t, float>>();

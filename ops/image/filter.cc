@@ -18,15 +18,24 @@ namespace weft {
 namespace {
 
 using image_ops::AsFloats;
-using image_ops::MulAddIf;
 using image_ops::RoundedTo;
+
+// Sums that become integers are not fused, since only then are they the same on every back end.
+template <bool kFused, class V, class W>
+WEFT_INLINE auto AddProduct(const V& sum, const V& value, const W& weight) {
+  if constexpr (kFused) {
+    return MulAdd(value, weight, sum);
+  } else {
+    return sum + value * weight;
+  }
+}
 
 // The sum of at(i) * weight(i) for i below kCount.
 template <int kCount, bool kFused, class At, class Weight>
 WEFT_INLINE auto Dot(const At& at, const Weight& weight) {
   auto sum = at(0) * weight(0);
 #pragma unroll
-  for (int i = 1; i < kCount; ++i) sum = MulAddIf<kFused>(at(i), weight(i), sum);
+  for (int i = 1; i < kCount; ++i) sum = AddProduct<kFused>(sum, at(i), weight(i));
   return sum;
 }
 
@@ -58,23 +67,24 @@ constexpr auto kLine = Kernel<Taps{}>([](auto in, auto weights, auto dx, auto dy
                          const auto centre = weights.size() / 2;
                          return Fold(weights.size(), 0.0f, [&](auto i, auto sum) {
                            const auto value = in((i - centre) * dx, (i - centre) * dy);
-                           return MulAddIf<kFused>(value, weights[i], sum);
+                           return AddProduct<kFused, decltype(value)>(sum, value, weights[i]);
                          });
                        })
                            .template WithLanesOf<uint8_t, 2>()
                            .Unrolled();
 
 template <bool kFused>
-constexpr auto kRectangle = Kernel<Taps{}>([](auto in, auto weights, auto width, auto height) {
-                              return Fold(height, 0.0f, [&](auto j, auto outer) {
-                                return Fold(width, outer, [&](auto i, auto sum) {
-                                  const auto value = in(i - width / 2, j - height / 2);
-                                  return MulAddIf<kFused>(value, weights[j * width + i], sum);
-                                });
-                              });
-                            })
-                                .template WithLanesOf<uint8_t, 2>()
-                                .Unrolled();
+constexpr auto kRectangle =
+    Kernel<Taps{}>([](auto in, auto weights, auto width, auto height) {
+      return Fold(height, 0.0f, [&](auto j, auto outer) {
+        return Fold(width, outer, [&](auto i, auto sum) {
+          const auto value = in(i - width / 2, j - height / 2);
+          return AddProduct<kFused, decltype(value)>(sum, value, weights[j * width + i]);
+        });
+      });
+    })
+        .template WithLanesOf<uint8_t, 2>()
+        .Unrolled();
 
 // Weights along one axis. Odd sizes up to kSize are unrolled.
 template <bool kFused, int kSize = kFused ? 15 : 9>
