@@ -9,8 +9,13 @@ module;
 
 module weft.kernel.cpu.row_copy;
 
+import weft.iterate.rows.plane;
+
 namespace weft::kernel {
 namespace {
+
+// From this many on, reversing or transposing a row's pixels with vectors is worth setting up.
+constexpr int64_t kLeastPixelsToRearrange = 16;
 
 // Calls `visit` with a constant for the sizes that are worth it, as a copy of a size that is
 // unknown when compiling is a call.
@@ -90,12 +95,20 @@ void CopyPixels(const Rows& from, int64_t from_column, int64_t step, const Rows&
   const int64_t source = from.OffsetOf(from_column);
   const int64_t target = to.OffsetOf(to_column);
   const int64_t size = format.element_size;
-  if (format.channels > 1 && (from.channel != size || to.channel != size)) {
+  const bool is_apart = format.channels > 1 && (from.channel != size || to.channel != size);
+  const bool is_run = !is_apart && step * from.x == format.bytes() && to.x == format.bytes();
+  if (step == 1 && !is_run && count >= kLeastPixelsToRearrange) {
+    for (int64_t row = 0; row < rows; ++row) {
+      weft::rows::CopyPlane({from.pointers[row] + source, from.x, from.channel},
+                            {to.pointers[row] + target, to.x, to.channel}, count,
+                            is_apart ? format.channels : 1, is_apart ? size : format.bytes());
+    }
+  } else if (is_apart) {
     for (int64_t channel = 0; channel < format.channels; ++channel) {
       CopyItems(from, source + channel * from.channel, step * from.x, to,
                 target + channel * to.channel, rows, count, size);
     }
-  } else if (step * from.x == format.bytes() && to.x == format.bytes()) {
+  } else if (is_run) {
     CopyItems(from, source, 0, to, target, rows, 1, count * format.bytes());
   } else {
     CopyItems(from, source, step * from.x, to, target, rows, count, format.bytes());

@@ -97,7 +97,13 @@ absl::StatusOr<const Schedule*> ScheduleCache::For(const Graph& graph,
   Schedule& schedule = entry.schedule;
   schedule.isa = isa;
   schedule.traffic = TrafficOf(inputs, outputs);
+  // Whole pixels are transposed much faster than one channel is picked out of them.
+  const auto is_interleaved = [](const AnyView& view) {
+    const int64_t channels = view.geometry().feature_shape().channels;
+    return channels > 1 && Surface::Of(view).IsPacked(SizeOf(view.type()), channels);
+  };
   schedule.planar = Surface::Of(outputs[0]).x == SizeOf(outputs[0].type()) &&
+                    std::ranges::none_of(inputs, is_interleaved) &&
                     std::ranges::none_of(graph.stages(), [](const Stage& stage) {
                       return stage.code->whole_pixels;
                     });
