@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <type_traits>
 
 #include "tensor/status_macros.h"
@@ -85,6 +86,17 @@ struct Layers {
     WEFT_RETURN_IF_ERROR(
         Convolve("separable", Separable{Filter(16, 3), Mix(16, 16)}, {960, 540, 16}));
     WEFT_RETURN_IF_ERROR(Convolve("inverted_residual", block, map));
+    // MobileNetV2's first blocks, and a camera network's.
+    for (const auto& [size, middle, outputs, stride] :
+         {std::tuple{FeatureShape{112, 112, 16}, 96, 24, 2},
+          {{56, 56, 24}, 144, 24, 1},
+          {{256, 256, 8}, 32, 8, 1},
+          {{1920, 1080, 8}, 32, 8, 1},
+          {{1920, 1080, 16}, 64, 24, 2}}) {
+      const InvertedResidual each{Mix(size.channels, middle), Filter(middle, 3, {.stride = stride}),
+                                  Mix(middle, outputs)};
+      WEFT_RETURN_IF_ERROR(Convolve("inverted_residual", each, size));
+    }
     WEFT_RETURN_IF_ERROR(Convolve("stem", stem, photo));
     WEFT_RETURN_IF_ERROR(
         Reduce("max_pool", {.kind = PoolingKind::kMax, .window = 3, .stride = 2}, map));

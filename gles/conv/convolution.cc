@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -12,6 +13,7 @@ module weft.gles.conv.convolution;
 
 import weft.gles.conv.dense;
 import weft.gles.conv.depthwise;
+import weft.gles.conv.inverted;
 
 namespace weft::gles {
 namespace {
@@ -28,19 +30,37 @@ struct Course {
   SlidingPlan plan;  // With no margin.
   const AnyView* residual;
 
+  internal::DenseWork WorkOf(const PackedStage& stage) const {
+    return {plan.output.width * plan.output.height * plan.output.batches, stage.depth_quads,
+            QuadsOf(stage.output_channels)};
+  }
+
+  // If `stages` are an inverted residual that runs as one shader, its tile.
+  std::optional<InvertedTile> TileOfAll(std::span<const PackedStage> stages) const {
+    if (stages.size() != 3 || stages[1].input_channels != stages[1].output_channels ||
+        !tiles.fuse.value_or(true)) {
+      return std::nullopt;
+    }
+    const auto window = internal::WindowWords::Of(signature.kernel, signature.sliding, plan);
+    if (window.fixed_side() == 0) return std::nullopt;
+    return internal::ChooseInvertedTile(constants.context().info(),
+                                        {WorkOf(stages[2]), QuadsOf(stages[0].input_channels),
+                                         window.fixed_side(), window.stride_x},
+                                        tiles.fuse.has_value());
+  }
+
   // Whether the first of `stages` feeds the second within one shader.
   bool Fuses(std::span<const PackedStage> stages) const {
     if (stages.size() < 2 || !stages[0].depthwise) return false;
-    const internal::DenseWork work{plan.output.width * plan.output.height * plan.output.batches,
-                                   stages[1].depth_quads, QuadsOf(stages[1].output_channels)};
-    return tiles.fuse.value_or(internal::ShouldFuse(constants.context().info(), work,
+    return tiles.fuse.value_or(internal::ShouldFuse(constants.context().info(), WorkOf(stages[1]),
                                                     signature.kernel.x * signature.kernel.y));
   }
 
-  // Runs one stage, or two that are fused.
+  // Runs one stage, or several that are fused.
   absl::Status RunPass(std::span<const PackedStage> stages, const AnyView& input,
                        const AnyView* addend, const AnyView& output) const {
-    const PackedStage& first = stages.front();
+    const PackedStage* const expansion = stages.size() == 3 ? &stages[0] : nullptr;
+    const PackedStage& first = stages[expansion != nullptr];
     const PackedStage& last = stages.back();
     const FeatureShape size = input.geometry().feature_shape();
     const int64_t multiplier = first.depthwise ? first.output_channels / first.input_channels : 1;
@@ -49,6 +69,7 @@ struct Course {
                             : internal::WindowWords::Of(1, {}, {size, size, {}, {}});
     return internal::WriteMap(output, [&](const AnyView& target, const MapWords& target_words) {
       internal::Pass pass{
+          .expansion = expansion,
           .feeder = stages.size() > 1 ? &first : nullptr,
           .stage = last,
           .constants = constants,
@@ -58,8 +79,10 @@ struct Course {
           .words = {.features = {MapWords::Of(input, multiplier), target_words, window},
                     .residual = addend != nullptr ? MapWords::Of(*addend) : MapWords{},
                     .first = first.words,
-                    .last = last.words},
+                    .last = last.words,
+                    .expansion = stages[0].words},
           .batches = size.batches};
+      if (expansion != nullptr) return RunInverted(pass, *TileOfAll(stages));
       return last.depthwise ? RunDepthwise(pass, tiles) : RunDense(pass, tiles);
     });
   }
@@ -123,6 +146,7 @@ struct Course {
                          const AnyView& output) const {
     const int64_t limit = std::min(tiles.intermediate_bytes.value_or(INT64_MAX),
                                    input.context().limits().storage_block_bytes);
+    if (TileOfAll(stages)) return RunPass(stages, input, residual, output);
     const bool batches = plan.output.batches > 1;
     const int64_t count = batches ? plan.output.batches : plan.output.height;
     if (count == 1 || IntermediateBytes(stages) <= limit) return Run(stages, input, output);

@@ -187,7 +187,13 @@ void main() {
 
   ivec2 in_slice = Split(self, ROWS * COLUMNS);
   int slice = SLICES == 1 ? 0 : in_slice.y;
+#if ROWS > 1 && COLUMNS > 1 && !OUTPUT_PLANAR
+  // Four neighbours take two pixels by two quads. Each read of shared memory is then the same for
+  // two of them, which NVIDIA serves in half the time.
+  ivec2 mine = Deal(in_slice.x >> 1, ROWS, COLUMNS, 0) * ivec2(2, 1) + ivec2(self & 1, 0);
+#else
   ivec2 mine = Deal(in_slice.x, ROWS, COLUMNS, OUTPUT_PLANAR);
+#endif
   ivec2 making = Deal(self, kMakers, CHUNK, INPUT_PLANAR);
   bool makes = kMakers <= kGroupPixels || making.x < kGroupPixels;
 #if STAGE_WEIGHTS

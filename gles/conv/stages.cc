@@ -26,8 +26,9 @@ constexpr int64_t kMaxDepthQuads = 1 << 13;
 constexpr std::string_view kStages = R"(
 #define FIRST 10
 #define LAST 12
+#define EXPANSION 14
 #define WEIGHTS_AT(stage) u[stage].x
-#define ENDING(stage) (stage == FIRST ? ENDINGS / 3 : ENDINGS % 3)
+#define ENDING(stage) (ENDINGS / (stage == EXPANSION ? 9 : stage == FIRST ? 3 : 1) % 3)
 #define CLAMPS(stage) (ENDING(stage) == 1)
 #define HARD_SWISH(stage) (ENDING(stage) == 2)
 #if INTEGER

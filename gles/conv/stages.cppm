@@ -56,10 +56,12 @@ struct ConvolutionWords {
   MapWords residual;  // With no channels if there is none.
   StageWords first;   // The depthwise stage that feeds the last one, if any.
   StageWords last;
+  StageWords expansion;  // The pointwise stage that feeds the depthwise one, if any.
 };
 
-// One dispatch: a stage, perhaps fed directly by a depthwise one.
+// One dispatch: a stage, perhaps fed directly by a depthwise one, and that by a pointwise one.
 struct Pass {
+  const PackedStage* expansion;
   const PackedStage* feeder;
   const PackedStage& stage;
   const Buffer& constants;
@@ -69,9 +71,10 @@ struct Pass {
   ConvolutionWords words;
   int64_t batches;
 
-  // The macro ENDINGS: the feeder's and the stage's, as two digits in base 3.
+  // The macro ENDINGS: those of the three stages, as digits in base 3.
   inline int endings() const {
-    return (feeder ? static_cast<int>(feeder->ending) * 3 : 0) + static_cast<int>(stage.ending);
+    const auto digit = [](const PackedStage* of) { return of ? static_cast<int>(of->ending) : 0; };
+    return digit(expansion) * 9 + digit(feeder) * 3 + digit(&stage);
   }
 };
 

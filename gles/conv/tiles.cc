@@ -3,6 +3,7 @@ module;
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 module weft.gles.conv.tiles;
@@ -134,6 +135,28 @@ bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps) {
   if (taps > 49 || work.depth_quads > 256) return false;
   if (IsWide(device)) return work.output_quads <= 16 || IsBrief(work);
   return work.output_quads <= (device.software && !device.minimum ? 2 : 32);
+}
+
+std::optional<InvertedTile> ChooseInvertedTile(const DeviceInfo& device, const InvertedWork& work,
+                                               bool forced) {
+  const DenseWork& projection = work.projection;
+  // These also keep an invocation's loops under llvmpipe's limit.
+  if (work.input_quads > 32 || projection.depth_quads > 256) return std::nullopt;
+  // A group walks through every expanded channel, so only a large map fills the GPU.
+  const int64_t least_groups = IsWide(device) ? 256 : 8;
+  for (const InvertedTile tile : {InvertedTile{16, 8}, {8, 8}, {8, 4}}) {
+    const int pixels = tile.width * tile.height;
+    const int halo = ((tile.width - 1) * work.stride + work.side) *
+                     ((tile.height - 1) * work.stride + work.side);
+    const int shared_quads = halo * InvertedTile::kChunk + pixels * (InvertedTile::kChunk + 1);
+    // An invocation holds its share of the halo and of the outputs in registers.
+    const int64_t held =
+        (halo + pixels * ((projection.output_quads + 3) / 4)) / InvertedTile::kSlots;
+    if (16 * shared_quads > device.limits.shared_bytes || held > (IsWide(device) ? 20 : 12))
+      continue;
+    if (projection.pixels >= least_groups * pixels || (forced && tile.height == 4)) return tile;
+  }
+  return std::nullopt;
 }
 
 }  // namespace internal

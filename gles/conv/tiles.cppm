@@ -48,11 +48,23 @@ struct DenseTile {
 // "4x1 in 8x8x1 by 4".
 std::string ToString(const DenseTile& tile);
 
+// The outputs of a group that runs all three stages of an inverted residual.
+struct InvertedTile {
+  // The group has this many invocations along the pixels, for each of this many quads.
+  static constexpr int kSlots = 32;
+  static constexpr int kChunk = 4;
+
+  int width;
+  int height;
+};
+
 // Replaces weft's own choices, to tune for a GPU. A tile that cannot be used is an error.
 struct ConvolutionTiles {
   std::optional<DepthwiseTile> depthwise = {};
   std::optional<DenseTile> dense = {};
-  std::optional<bool> fuse = {};  // Whether a depthwise stage feeds the next within one shader.
+  // Whether a depthwise stage feeds the next within one shader, and where a tile fits, whether an
+  // expansion feeds it there too.
+  std::optional<bool> fuse = {};
   // The most that one intermediate map may take before the work is cut into batches or bands of
   // rows. By default that is a storage block.
   std::optional<int64_t> intermediate_bytes = {};
@@ -72,9 +84,20 @@ struct DenseWork {
   int64_t output_quads;
 };
 
+struct InvertedWork {
+  DenseWork projection;
+  int64_t input_quads;
+  int side;
+  int stride;
+};
+
 DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, const DepthwiseWork& work);
 DenseTile ChooseDenseTile(const DeviceInfo& device, const DenseWork& work, bool fused);
 bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps);
+
+// Nothing if no tile fits, or unless `forced` if separate dispatches are faster.
+std::optional<InvertedTile> ChooseInvertedTile(const DeviceInfo& device, const InvertedWork& work,
+                                               bool forced);
 
 }  // namespace internal
 }  // namespace weft::gles

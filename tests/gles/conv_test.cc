@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <tuple>
 #include <vector>
 
 #include "tests/status_matchers.h"
@@ -76,6 +77,25 @@ TEST(SweepTest, TheTilesOfWideGpus) {
     ++tried;
     ASSERT_OK(CheckConvolution(made, {.depthwise = {{2, 2}}, .dense = tile, .fuse = seed % 3 != 0}))
         << "seed " << seed << ", " << ToString(tile) << ": " << made.description;
+  }
+}
+
+TEST(SweepTest, InvertedResidualsInOneDispatch) {
+  uint32_t fused = 0;
+  for (uint32_t seed = 2000; fused < Seeds(8); ++seed) {
+    ASSERT_LT(seed, 2000 + Seeds(2000)) << "too few cases fuse";
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 2 == 0));
+    const auto& [stride, dilation] =
+        std::tie(made.spec.signature.sliding.stride, made.spec.signature.sliding.dilation);
+    const XY kernel = made.spec.signature.kernel;
+    if (made.spec.stages.size() != 3 || kernel.x != kernel.y || kernel.x < 3 || kernel.x % 2 == 0 ||
+        stride.x != stride.y || dilation.x * dilation.y != 1) {
+      continue;
+    }
+    const int64_t before = TestContext().statistics().dispatches;
+    ASSERT_OK(CheckConvolution(made, {.fuse = true}))
+        << "seed " << seed << ": " << made.description;
+    fused += TestContext().statistics().dispatches == before + 1;
   }
 }
 
