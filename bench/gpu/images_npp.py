@@ -129,6 +129,28 @@ class Cases:
             ways.append(partial(stencil, f"{name}3x3{rest[0]}", *rest[1:]))
         self.time(f"image/{name.lower()}{n}", self.out, *ways)
 
+    def medians(self, n: int) -> list[Way]:
+        """NPP's median is much faster without a border, so one way pads the image first."""
+        t, radius = self.t, n // 2
+        padded = self.empty(self.height + 2 * radius, self.width + 2 * radius)
+        pad = self.a, self.size, padded, size_of(padded), radius, radius
+        rest = self.out, self.size, *window(n)
+        memory = npp.scratch(f"FilterMedianGetBufferSize_{t}_C1R", self.size, Pair(n, n))
+        inner = padded[radius:, radius:]
+        ways = [
+            in_turn(
+                partial(call, f"CopyReplicateBorder_{t}_C1R", *pad),
+                partial(call, f"FilterMedian_{t}_C1R", inner, *rest, memory),
+            )
+        ]
+        # For floats at 7x7 the other way overruns the memory that it asks for.
+        if n < 7 or not self.floats:
+            query = f"FilterMedianBorderGetBufferSize_{t}_C1R"
+            memory = npp.scratch(query, self.size, Pair(n, n), after=(REPLICATE,))
+            name = f"FilterMedianBorder_{t}_C1R"
+            ways.append(partial(stencil, name, self.a, self.out, *window(n), memory))
+        return ways
+
     def filters(self) -> None:
         a, out, t = self.a, self.out, self.t
         for n in GAUSSIANS:
@@ -141,11 +163,7 @@ class Cases:
         self.morphology("Dilate", 5)
         for n in (3, 5, 7):
             self.time(f"image/filter2d{n}", out, self.general(uneven(n * n), n, out))
-            query = f"FilterMedianBorderGetBufferSize_{t}_C1R"
-            memory = npp.scratch(query, self.size, Pair(n, n), after=(REPLICATE,))
-            name = f"FilterMedianBorder_{t}_C1R"
-            median = partial(stencil, name, a, out, *window(n), memory)
-            self.time(f"image/median{n}", out, median)
+            self.time(f"image/median{n}", out, *self.medians(n))
         self.time("image/separable9", out, self.separable(uneven(9), out))
 
         slopes = self.empty(dtype=self.signed)
@@ -197,11 +215,17 @@ class Cases:
             ("area_down", SUPER, scaled(3, 10)),
         ):
             self.time(f"image/{name}", target, *self.resizes(self.a, target, mode))
-        for name, taps, target in (("Down", 5, scaled(1, 2)), ("Up", 3, scaled(2, 1))):
-            function = f"FilterGaussPyramidLayer{name}Border_{self.t}_C1R"
-            terms = c_float(2), taps, normalized(GAUSSIANS[taps])
-            way = partial(stencil, function, self.a, target, *terms)
-            self.time(f"image/pyramid_{name.lower()}", target, way)
+        half, terms = scaled(1, 2), (c_float(2), 5, normalized(GAUSSIANS[5]))
+        name = f"FilterGaussPyramidLayerDownBorder_{self.t}_C1R"
+        self.time("image/pyramid_down", half, partial(stencil, name, self.a, half, *terms))
+        # NPP's own step up a pyramid is slower than these, and did not filter when it was tried.
+        doubled, smooth = scaled(2, 1), scaled(2, 1)
+        repeat = self.resizes(self.a, doubled, NEAREST)[0]
+        line = normalized([1, 3, 3, 1, 0])
+        general = f"FilterBorder{self.weighed}_C1R", doubled, smooth
+        weights = torch.outer(line, line).flatten()
+        blur = partial(stencil, *general, weights, *window(5))
+        self.time("image/pyramid_up", smooth, in_turn(repeat, blur))
         matrix = 0.75, -0.13, self.height / 7, 0.13, 0.7, self.width / 512
         whole = Rect(ORIGIN, self.size)
         source = self.a.flatten(), self.size, pitch_of(self.a), whole
@@ -345,8 +369,15 @@ class Cases:
             memory = npp.scratch(query, c_float(2), c_float(1))
             rest = *map(c_float, (2, 1, 0.5, 0)), REPLICATE, memory
             name = "FilterUnsharpBorder_8u_C1R"
-            ways.insert(0, partial(call, name, a, ORIGIN, out, size, *rest))
-        self.time("chain/unsharp", out, *ways)
+            ways.insert(0, own := partial(call, name, a, ORIGIN, out, size, *rest))
+
+        def clock(way: Way) -> float:
+            """NPP's own unsharp mask cannot be captured in a graph."""
+            if self.floats or way is not own:
+                return peer.graph_microseconds(way)
+            return peer.stream_microseconds(in_turn(*[way] * 10)) / 10
+
+        self.time("chain/unsharp", out, *ways, clock=clock)
 
     def harris(self) -> None:
         size = self.size

@@ -43,18 +43,22 @@ def round_trip_microseconds(call: Callable[[], object]) -> float:
     return statistics.median(waited_microseconds(graph.replay) for _ in range(100))
 
 
-def graph_microseconds(call: Callable[[], object]) -> float:
-    """The median time for one of several calls in a row, replayed as a warm CUDA graph."""
-    once = min(waited_microseconds(call) for _ in range(3))
-    calls = max(1, min(20, int(2000 / once)))
-    graph = graph_of(call, calls)
+def stream_microseconds(call: Callable[[], object]) -> float:
+    """The GPU's median time for a call, once it is warm."""
     times = []
     for _ in range(11):
         start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        graph.replay()  # Keeps the GPU busy, so that the launch is not timed.
+        call()  # Keeps the GPU busy, so that the launch is not timed.
         start.record()
-        graph.replay()
+        call()
         end.record()
         end.synchronize()
-        times.append(float(start.elapsed_time(end)) * 1000 / calls)
+        times.append(float(start.elapsed_time(end)) * 1000)
     return statistics.median(times[2:])
+
+
+def graph_microseconds(call: Callable[[], object]) -> float:
+    """The median time for one of several calls in a row, replayed as a warm CUDA graph."""
+    once = min(waited_microseconds(call) for _ in range(3))
+    calls = max(1, min(20, int(4000 / once)))
+    return stream_microseconds(graph_of(call, calls).replay) / calls
