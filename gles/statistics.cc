@@ -14,7 +14,6 @@ module;
 
 module weft.gles.statistics;
 
-import weft.gles.fill;
 import weft.gles.glsl;
 import weft.gles.mapping;
 import weft.kernel.strides;
@@ -153,9 +152,18 @@ void Finish(int channel, bool real) {
 }
 )";
 
+// Fill would upload its value, which takes longer than counting a large image.
+constexpr std::string_view kClear = R"(
+layout(std430, binding = 0) writeonly buffer Totals { uint totals[]; };
+uniform uvec4 u;
+void main() {
+  if (Item() < u.x) totals[Item()] = 0u;
+}
+)";
+
 // Enough tiles to fill a large GPU, and few enough that the host finishes them at once. The bounds
 // on one tile keep an invocation's loops under llvmpipe's limit.
-constexpr int64_t kUsualTiles = 1024;
+constexpr int64_t kUsualTiles = 512;
 constexpr int64_t kLeastTileBytes = 1 << 14;
 constexpr int64_t kMostTilePixels = 1 << 18;
 constexpr int64_t kMostTileRows = 1 << 10;
@@ -185,7 +193,7 @@ class Scan {
         const Program* program,
         internal::Specialize(
             context, &statistic,
-            {{"INVOCATIONS", context.limits().group_size[0] >= 1024 ? 256 : 128},
+            {{"INVOCATIONS", context.limits().group_size[0] >= 1024 ? 512 : 128},
              {"BYTES", SizeOf(image_.type())},
              {"SIGNED", IsSigned(image_.type())}},
             [&] { return absl::StrCat(kDeclarations, statistic, finish, kScan); }));
@@ -300,10 +308,16 @@ absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
     return absl::OkStatus();
   }));
   if (image.shape().empty()) return counts;
+  const Context& context = image.context();
   const Shape shape{256, scan.channels()};
-  WEFT_ASSIGN_OR_RETURN(const AnyView totals,
-                        AnyView::Temporary(image.context(), DataType::kU32, shape));
-  WEFT_RETURN_IF_ERROR(Fill(totals, 0));
+  WEFT_ASSIGN_OR_RETURN(const AnyView totals, AnyView::Temporary(context, DataType::kU32, shape));
+  WEFT_ASSIGN_OR_RETURN(const Program* clear, internal::Specialize(context, &kClear, {}, [] {
+                          return absl::StrCat(internal::kFlatLayout, kClear);
+                        }));
+  const uint32_t count = Word(shape.element_count());
+  const Binding buffer = Writes(totals.buffer());
+  WEFT_RETURN_IF_ERROR(
+      Dispatch(context, *clear, {&buffer, 1}, {&count, 1}, internal::FlatGroups(count)));
   WEFT_RETURN_IF_ERROR(scan.Submit(kHistogram, "", totals));
   WEFT_RETURN_IF_ERROR(Download(totals, weft::View<int64_t>(counts[0].data(), shape)));
   return counts;
