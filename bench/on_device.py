@@ -10,6 +10,7 @@ one "case" are joined, and their "sample" lists must agree.
 """
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -187,7 +188,7 @@ def join(rows: list[Row]) -> list[Row]:
     ]
 
 
-def run(only: str, timeout: float, peers: bool) -> bool:
+def run(only: str, timeout: float, peers: bool, shards: int) -> bool:
     manifest = json.loads((HERE / "manifest.json").read_text())
     chosen = {
         role: [name for name in names if re.search(only, name)]
@@ -199,8 +200,14 @@ def run(only: str, timeout: float, peers: bool) -> bool:
             name, [str(HERE / "bin" / name), *arguments], environment(), timeout
         )
 
+    def test(name: str, shard: int) -> Row:
+        part = {"GTEST_TOTAL_SHARDS": str(shards), "GTEST_SHARD_INDEX": str(shard)}
+        title = name if shards == 1 else f"{name} {shard + 1}/{shards}"
+        return launch(title, [str(HERE / "bin" / name)], environment() | part, timeout)
+
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        tests = list(pool.map(program, chosen["tests"]))
+        parts = itertools.product(chosen["tests"], range(shards))
+        tests = list(pool.map(lambda part: test(*part), parts))
     timed = [program(name, "--json=rows.json") for name in chosen["benchmarks"]]
     for name in chosen["peers"] if peers else []:
         command = [sys.executable, str(HERE / "peers" / name), "--json=rows.json"]
@@ -248,6 +255,9 @@ def main() -> None:
     running.add_argument(
         "--peers", action="store_true", help="also time the peers, which need CUDA"
     )
+    running.add_argument(
+        "--shards", type=int, default=1, help="processes to share each test program"
+    )
     executing = commands.add_parser("exec")
     executing.add_argument("program", help="a path under bin/")
     executing.add_argument("arguments", nargs=argparse.REMAINDER)
@@ -262,7 +272,10 @@ def main() -> None:
     elif not (HERE / "manifest.json").exists():
         sys.exit("run the copy of this script that pack puts in its folder")
     elif options.command == "run":
-        sys.exit(0 if run(options.only, options.timeout, options.peers) else 1)
+        if options.shards < 1:
+            sys.exit("--shards must be at least 1")
+        passed = run(options.only, options.timeout, options.peers, options.shards)
+        sys.exit(0 if passed else 1)
     else:
         path = str(HERE / "bin" / options.program)
         os.execve(path, [path, *options.arguments], environment())

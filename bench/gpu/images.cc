@@ -1,4 +1,5 @@
-// Image operators and chains, with a replicated border. images_npp.py is the peer.
+// Image operators and chains, with a replicated border. images_npp.py is the peer of all but
+// the rgb/ cases.
 
 #include <algorithm>
 #include <array>
@@ -21,7 +22,8 @@ import weft.gles.tensor;
 import weft.ops.image;
 
 ABSL_FLAG(std::vector<std::string>, tiling, {},
-          "A gles::Tiling to try: block bytes, block rows, statements, group width, group height.");
+          "A gles::Tiling to try: block bytes, block rows, statements, registers, group "
+          "width, group height.");
 ABSL_FLAG(std::vector<std::string>, sizes, std::vector<std::string>({"3840x2160", "7680x4320"}),
           "The sizes of the images, as WxH.");
 
@@ -110,7 +112,8 @@ class Cases {
     time("pyramid_up", PyramidUp{}, scaled(2, 1));
     const auto width = static_cast<double>(size_.width);
     const auto height = static_cast<double>(size_.height);
-    time("warp", WarpAffine{{0.75, -0.13, height / 7, 0.13, 0.7, width / 512}, kBilinear, 0, 0, true},
+    time("warp",
+         WarpAffine{{0.75, -0.13, height / 7, 0.13, 0.7, width / 512}, kBilinear, 0, 0, true},
          size_);
   }
 
@@ -135,6 +138,9 @@ class Cases {
   void Colour() {
     const auto [width, height, channels, batches] = size_;
     const FeatureShape rgb{width, height, 3};
+    Time("rgb/gaussian5", GaussianBlur{5}, 0, rgb, Source{rgb});
+    Time("rgb/median5", Median{5}, 0, rgb, Source{rgb});
+    Time("rgb/bilinear_down", Resize{}, 0, {width * 2 / 3, height * 2 / 3, 3}, Source{rgb});
     Time("image/grey", RgbToGrey{}, kRounding, size_, Source{rgb});
     Time<T, 3>("image/split", kSplit<3>, 0, size_, Source{rgb});
     Time("image/merge", kMerge, 0, rgb, Source{size_}, Source{size_, 1000}, Source{size_, 2000});
@@ -151,9 +157,8 @@ class Cases {
   }
 
   void Statistics() {
-    TimeStatistic("image/minmax", gles::MinMax, [](const Extremes& found) {
-      return std::vector{found.minimum, found.maximum};
-    });
+    TimeStatistic("image/minmax", gles::MinMax,
+                  [](const Extremes& found) { return std::vector{found.minimum, found.maximum}; });
     TimeStatistic("image/mean_deviation", gles::MeanDeviation,
                   [](const Moments& found) { return std::vector{found.mean, found.deviation}; });
     if constexpr (!kFloat) {
@@ -175,8 +180,8 @@ class Cases {
   }
 
   template <class Out = T, int kOutputs = 1, class... Sources>
-  void Time(const std::string& what, const auto& function, double tolerance,
-            const FeatureShape& to, const Sources&... sources) {
+  void Time(const std::string& what, const auto& function, double tolerance, const FeatureShape& to,
+            const Sources&... sources) {
     IfWanted(what, [&](const std::string& name) -> absl::Status {
       Work work{.tolerance = tolerance};
       std::array<gles::View<const T>, sizeof...(Sources)> in;
@@ -245,11 +250,11 @@ class Cases {
 absl::Status ApplyTilingFlag(const gles::Context& context) {
   const std::vector<std::string> words = absl::GetFlag(FLAGS_tiling);
   if (words.empty()) return absl::OkStatus();
-  int n[5] = {};
-  bool good = words.size() == 5;
-  for (int i = 0; good && i < 5; ++i) good = absl::SimpleAtoi(words[i], &n[i]);
-  if (!good) return absl::InvalidArgumentError("--tiling takes five numbers");
-  return gles::SetTiling(context, {n[0], n[1], n[2], {n[3], n[4]}});
+  int n[6] = {};
+  bool good = words.size() == 6;
+  for (int i = 0; good && i < 6; ++i) good = absl::SimpleAtoi(words[i], &n[i]);
+  if (!good) return absl::InvalidArgumentError("--tiling takes six numbers");
+  return gles::SetTiling(context, {n[0], n[1], n[2], n[3], {n[4], n[5]}});
 }
 
 absl::Status AllImages(Session& session) {
@@ -263,7 +268,7 @@ absl::Status AllImages(Session& session) {
     }
     Cases<uint8_t> bytes(session, size);
     Cases<float> floats(session, size);
-    // A GPU slows its clocks while it waits for a compile, so a first pass only compiles.
+    // A first pass compiles and makes the inputs, so that the GPU seldom needs warming again.
     for (const bool timing : {false, true}) {
       WEFT_RETURN_IF_ERROR(bytes.Run(timing));
       WEFT_RETURN_IF_ERROR(floats.Run(timing));

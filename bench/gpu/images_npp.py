@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from ctypes import c_double, c_float
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -54,6 +55,22 @@ def in_turn(*steps: Way) -> Way:
     return lambda: [step() for step in steps]
 
 
+@dataclass
+class Uncaptured:
+    """A way that NPP cannot take within a CUDA graph."""
+
+    way: Way
+
+    def __call__(self) -> object:
+        return self.way()
+
+
+def microseconds(way: Way) -> float:
+    if isinstance(way, Uncaptured):
+        return peer.stream_microseconds(way)
+    return peer.graph_microseconds(way)
+
+
 class Cases:
     """The cases of one element type and size."""
 
@@ -82,7 +99,7 @@ class Cases:
         case: str,
         result: Tensor | Callable[[], list[float]],
         *ways: Way,
-        clock: Callable[[Way], float] = peer.graph_microseconds,
+        clock: Callable[[Way], float] = microseconds,
     ) -> None:
         """The fastest way counts, and the last one's result is checked."""
         name = f"{case}/{'f32' if self.floats else 'u8'}/{self.width}x{self.height}"
@@ -119,7 +136,9 @@ class Cases:
     def gradient(self, name: str, source: Tensor, target: Tensor) -> Way:
         mask = [MASKS[3]] if "Sobel" in name and source.dtype == torch.uint8 else []
         types = self.widening if source.dtype == torch.uint8 else "32f"
-        return partial(stencil, f"Filter{name}Border_{types}_C1R", source, target, *mask)
+        return partial(
+            stencil, f"Filter{name}Border_{types}_C1R", source, target, *mask
+        )
 
     def morphology(self, name: str, n: int) -> None:
         mask = torch.ones(n * n, dtype=torch.uint8, device="cuda")
@@ -130,19 +149,20 @@ class Cases:
         self.time(f"image/{name.lower()}{n}", self.out, *ways)
 
     def medians(self, n: int) -> list[Way]:
-        """NPP's median is much faster without a border, so one way pads the image first."""
+        """NPP's median can be much faster with no border, so one way pads the image first."""
         t, radius = self.t, n // 2
         padded = self.empty(self.height + 2 * radius, self.width + 2 * radius)
         pad = self.a, self.size, padded, size_of(padded), radius, radius
         rest = self.out, self.size, *window(n)
-        memory = npp.scratch(f"FilterMedianGetBufferSize_{t}_C1R", self.size, Pair(n, n))
+        memory = npp.scratch(
+            f"FilterMedianGetBufferSize_{t}_C1R", self.size, Pair(n, n)
+        )
         inner = padded[radius:, radius:]
-        ways = [
-            in_turn(
-                partial(call, f"CopyReplicateBorder_{t}_C1R", *pad),
-                partial(call, f"FilterMedian_{t}_C1R", inner, *rest, memory),
-            )
-        ]
+        steps = (
+            partial(call, f"CopyReplicateBorder_{t}_C1R", *pad),
+            partial(call, f"FilterMedian_{t}_C1R", inner, *rest, memory),
+        )
+        ways: list[Way] = [Uncaptured(in_turn(*steps))]
         # For floats at 7x7 the other way overruns the memory that it asks for.
         if n < 7 or not self.floats:
             query = f"FilterMedianBorderGetBufferSize_{t}_C1R"
@@ -170,7 +190,9 @@ class Cases:
 
         def signed_as_weft() -> list[float]:
             """NPP's sign is not the same for every filter and type."""
-            rises = (a[1, 2:, 0].float() - a[1, :-2, 0].float()) @ slopes[1, 1:-1].float()
+            rises = (a[1, 2:, 0].float() - a[1, :-2, 0].float()) @ slopes[
+                1, 1:-1
+            ].float()
             return peer.sample(slopes if rises > 0 else -slopes)
 
         for name in ("Sobel", "Scharr"):
@@ -217,7 +239,9 @@ class Cases:
             self.time(f"image/{name}", target, *self.resizes(self.a, target, mode))
         half, terms = scaled(1, 2), (c_float(2), 5, normalized(GAUSSIANS[5]))
         name = f"FilterGaussPyramidLayerDownBorder_{self.t}_C1R"
-        self.time("image/pyramid_down", half, partial(stencil, name, self.a, half, *terms))
+        self.time(
+            "image/pyramid_down", half, partial(stencil, name, self.a, half, *terms)
+        )
         # NPP's own step up a pyramid is slower than these, and did not filter when it was tried.
         doubled, smooth = scaled(2, 1), scaled(2, 1)
         repeat = self.resizes(self.a, doubled, NEAREST)[0]
@@ -321,7 +345,9 @@ class Cases:
         if not self.floats:
             memory = npp.scratch("HistogramEvenGetBufferSize_8u_C1R", self.size, 257)
             counts = self.empty(256, dtype=torch.int32)
-            time("image/histogram", counts, "HistogramEven", counts, 257, 0, 256, memory)
+            time(
+                "image/histogram", counts, "HistogramEven", counts, 257, 0, 256, memory
+            )
 
     def edges(self) -> None:
         size, s = self.size, "32f" if self.floats else "16s"
@@ -369,15 +395,9 @@ class Cases:
             memory = npp.scratch(query, c_float(2), c_float(1))
             rest = *map(c_float, (2, 1, 0.5, 0)), REPLICATE, memory
             name = "FilterUnsharpBorder_8u_C1R"
-            ways.insert(0, own := partial(call, name, a, ORIGIN, out, size, *rest))
-
-        def clock(way: Way) -> float:
-            """NPP's own unsharp mask cannot be captured in a graph."""
-            if self.floats or way is not own:
-                return peer.graph_microseconds(way)
-            return peer.stream_microseconds(in_turn(*[way] * 10)) / 10
-
-        self.time("chain/unsharp", out, *ways, clock=clock)
+            own = partial(call, name, a, ORIGIN, out, size, *rest)
+            ways.insert(0, Uncaptured(own))
+        self.time("chain/unsharp", out, *ways)
 
     def harris(self) -> None:
         size = self.size
@@ -394,7 +414,9 @@ class Cases:
         for first, second, sums in ((x, x, xx), (x, y, xy), (y, y, yy)):
             steps += [
                 partial(call, "Mul_32f_C1R", first, second, product, size),
-                partial(stencil, "FilterBorder_32f_C1R", product, sums, ones, *window(3)),
+                partial(
+                    stencil, "FilterBorder_32f_C1R", product, sums, ones, *window(3)
+                ),
             ]
         steps += [
             partial(call, "Add_32f_C1R", xx, yy, x, size),

@@ -71,7 +71,7 @@ absl::Status Copies(Session& session) {
         const auto copy = [&] {
           return Run(program, from, to, bytes / 16 / group / each, bytes / 16);
         };
-        WEFT_ASSIGN_OR_RETURN(const double seconds, session.GpuSeconds(copy, 0.02));
+        WEFT_ASSIGN_OR_RETURN(const double seconds, session.GpuSeconds(copy));
         best = std::min(best, seconds);
       }
     }

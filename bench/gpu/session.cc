@@ -8,6 +8,7 @@ module;
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -15,12 +16,23 @@ module;
 
 module weft.bench.gpu.session;
 
+import weft.gles.program;
 import weft.gles.sync;
 
 namespace weft::bench::gpu {
 namespace {
 
 constexpr int kSamples = 9;
+
+constexpr std::string_view kProbe = R"(#version 310 es
+layout(local_size_x = 128) in;
+layout(std430, binding = 0) writeonly buffer Result { uint result; };
+void main() {
+  uint x = gl_GlobalInvocationID.x;
+  for (int i = 0; i < 1024; ++i) x = x * x + 1u;
+  if (x == 0u) result = x;
+}
+)";
 
 absl::Status Repeat(Session::Call call, int64_t times) {
   for (; times > 0; --times) WEFT_RETURN_IF_ERROR(call());
@@ -56,7 +68,30 @@ absl::StatusOr<std::vector<double>> Sample(const gles::AnyView& view) {
 Session::Session(gles::Context context, std::function<bool(const std::string&)> filter)
     : context_(std::move(context)), filter_(std::move(filter)) {}
 
+absl::Status Session::WarmUp() const {
+  if (context_.info().software) return absl::OkStatus();
+  WEFT_ASSIGN_OR_RETURN(const gles::Program probe, gles::Program::Compile(context_, kProbe));
+  WEFT_ASSIGN_OR_RETURN(const gles::Buffer result, gles::Buffer::Temporary(context_, 16));
+  const gles::Binding binding = gles::Writes(result);
+  const auto run = [&] { return gles::Dispatch(context_, probe, {&binding, 1}, {}, {4096}); };
+
+  const bool is_first = best_probe_seconds_ == 0;
+  const auto end = std::chrono::steady_clock::now() + std::chrono::seconds(2);
+  while (std::chrono::steady_clock::now() < end) {
+    WEFT_ASSIGN_OR_RETURN(const double seconds, SecondsAsItIs(run, 0.005));
+    if (best_probe_seconds_ == 0 || seconds < best_probe_seconds_) best_probe_seconds_ = seconds;
+    if (!is_first && seconds < 1.03 * best_probe_seconds_) break;
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<double> Session::GpuSeconds(Call submit, double budget_seconds) const {
+  WEFT_RETURN_IF_ERROR(submit());
+  WEFT_RETURN_IF_ERROR(WarmUp());
+  return SecondsAsItIs(submit, budget_seconds);
+}
+
+absl::StatusOr<double> Session::SecondsAsItIs(Call submit, double budget_seconds) const {
   WEFT_ASSIGN_OR_RETURN(gles::Timer timer, gles::Timer::Create(context_));
   int64_t times = 1;
   const auto measure = [&]() -> absl::StatusOr<double> {
@@ -71,6 +106,7 @@ absl::StatusOr<double> Session::GpuSeconds(Call submit, double budget_seconds) c
 }
 
 absl::StatusOr<double> Session::HostSeconds(Call call, int calls) const {
+  WEFT_RETURN_IF_ERROR(WarmUp());
   return Median([&]() -> absl::StatusOr<double> {
     const auto start = std::chrono::steady_clock::now();
     WEFT_RETURN_IF_ERROR(Repeat(call, calls));

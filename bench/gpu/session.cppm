@@ -68,6 +68,13 @@ class Session {
   std::string Json() const;
 
  private:
+  absl::StatusOr<double> SecondsAsItIs(Call submit, double budget_seconds) const;
+
+  // A GPU lowers its clocks whenever it idles, and takes up to a second to raise them. This keeps
+  // it busy until a probe runs as fast as it ever has.
+  absl::Status WarmUp() const;
+
+  mutable double best_probe_seconds_ = 0;
   gles::Context context_;
   std::function<bool(const std::string&)> filter_;
   std::vector<std::string> rows_;
