@@ -2,8 +2,11 @@
 module;
 
 #include <cstdint>
+#include <map>
 #include <span>
+#include <string>
 #include <string_view>
+#include <vector>
 
 export module weft.gles.kernel.arithmetic;
 
@@ -17,6 +20,14 @@ export namespace weft::gles::internal {
 struct Number : Term {
   DataType type;
   kernel::Interval range;
+  bool whole = false;  // Of a float: it has no fraction.
+};
+
+// How a value came about. One that was extracted from a word has kTap, and as its operands that
+// word and the constant shift.
+struct Origin {
+  kernel::Op op;
+  std::vector<Number> operands;
 };
 
 class Arithmetic {
@@ -30,6 +41,10 @@ class Arithmetic {
 
   // The element whose bits start `shift` bits into the uint `word`.
   Number Extract(DataType type, const Term& word, const Term& shift);
+  Number Extract(DataType type, const Term& word, int shift);
+
+  // The element that an int of the uniform holds as ToBits.
+  Number FromUniform(DataType type, const Term& word);
 
   // The value's bits as a uint, of which only those of its type count.
   static Term Bits(const Number& number);
@@ -42,7 +57,12 @@ class Arithmetic {
   // A named value of `type`, about whose range nothing more is known.
   Number Let(DataType type, const Term& expression);
 
+  // Null for a constant, and for a value that no primitive gave.
+  const Origin* OriginOf(const Term& value) const;
+
  private:
+  Number Noted(Number result, kernel::Op op, std::span<const Number> operands);
+  Number Select(DataType type, std::span<const Number> x);
   Number Let(DataType type, const Term& expression, const kernel::Interval& range);
   Number Convert(DataType type, const Number& from);
   Number Divide(kernel::Op op, const Number& a, const Number& b);
@@ -50,6 +70,7 @@ class Arithmetic {
 
   Writer& writer_;
   bool precise_;
+  std::map<std::string, Origin> origins_;
 };
 
 }  // namespace weft::gles::internal

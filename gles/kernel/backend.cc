@@ -46,7 +46,7 @@ Backend BackendOf(const Context& context) {
     WEFT_RETURN_IF_ERROR(graph.status());
     WEFT_ASSIGN_OR_RETURN(const std::vector<AnyView> inputs, Send(context, trial.inputs));
     WEFT_ASSIGN_OR_RETURN(const std::vector<AnyView> outputs, Send(context, trial.outputs));
-    WEFT_RETURN_IF_ERROR(Execute(graph, inputs, outputs));
+    WEFT_RETURN_IF_ERROR(ExecuteWith(graph, inputs, outputs, Blocks::kAlways));
     WEFT_RETURN_IF_ERROR(Fetch(inputs, trial.inputs));
     return Fetch(outputs, trial.outputs);
   };

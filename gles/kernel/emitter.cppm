@@ -9,7 +9,6 @@ export module weft.gles.kernel.emitter;
 
 export import weft.gles.kernel.fusion;
 export import weft.gles.kernel.memory;
-export import weft.gles.kernel.tiling;
 
 export namespace weft::gles::internal {
 
@@ -22,26 +21,22 @@ struct Target {
   Tiling tiling;
   int storage_blocks;
   bool precise;  // The driver has GL_EXT_gpu_shader5.
-  // Each channel is a plane with invocations of its own, rather than part of a pixel.
-  bool planar;
   bool tables_in_buffer;
 };
 
 struct Shader {
   std::string source;
   std::vector<Word> words;
-  std::vector<Stored> images;
-  std::array<int, 2> block;  // In pixels.
+  std::vector<Stored> images;  // Those written come first.
   bool has_tables;
+  // In pixels, and 0 if the group is too large for any block. See Grid.
+  std::array<int, 2> block;
+  // The fewest columns that fill whole words of every image written.
+  int word_columns;
+  std::array<int, 2> group_size;
 };
 
-// Whether a border is chosen by selecting a value, which takes other code than choosing a place.
-inline bool SelectsBorder(const Border& border, kernel::ArgumentKind kind) {
-  return border.mode == BorderMode::kConstant ||
-         (border.mode == BorderMode::kUndefined && kind == kernel::ArgumentKind::kSamples);
-}
-
 // If the group has more images than there are storage blocks, the last few that it reads share one.
-Shader Emit(const kernel::Graph& graph, const Group& group, const Target& target);
+Shader Emit(const Pipeline& pipeline, const Group& group, const Target& target);
 
 }  // namespace weft::gles::internal

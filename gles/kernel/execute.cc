@@ -15,6 +15,7 @@ module;
 module weft.gles.kernel;
 
 import weft.gles.copy;
+import weft.gles.kernel.grid;
 import weft.gles.kernel.placement;
 import weft.gles.kernel.plan;
 import weft.gles.mapping;
@@ -24,6 +25,8 @@ import weft.kernel.surface;
 namespace weft::gles {
 namespace {
 
+using internal::Divisor;
+using internal::Grid;
 using internal::Pass;
 using internal::Placement;
 using internal::Word;
@@ -31,6 +34,7 @@ using kernel::Box;
 using kernel::Graph;
 using kernel::ImageId;
 using kernel::ImageNode;
+using kernel::Interval;
 
 // llvmpipe ends a shader's loops, without a word, after 65535 iterations in all. Stores use a few.
 constexpr int64_t kSoftwareIterations = 64000;
@@ -47,7 +51,7 @@ bool RunsByPlane(const Graph& graph, const AnyView& output) {
   if (std::ranges::any_of(graph.stages(), by_pixel)) return false;
   return std::ranges::any_of(graph.images(), is_deep) ||
          (output.geometry().feature_shape().channels > 1 &&
-          Placement::Of(output).x == SizeOf(output.type()));
+          kernel::ImageStrides::Of(output.geometry()).x == SizeOf(output.type()));
 }
 
 // What a shader cannot compute correctly is refused before anything is dispatched.
@@ -75,6 +79,17 @@ absl::Status CheckLimits(const Context& context, const Graph& graph) {
   return absl::OkStatus();
 }
 
+// The positions along `axis` whose taps all lie within `source`.
+Interval Within(const kernel::Operand& operand, const Interval& source, int axis) {
+  const AxisMap& map = operand.maps[axis];
+  const Interval& taps = operand.taps[axis];
+  const auto first = [&](int64_t position) {
+    if (map.scale == 0) return map(0) >= position ? -(int64_t{1} << 30) : int64_t{1} << 30;
+    return AxisMap{0, map.divisor, map.scale - 1 - map.offset, map.scale}(position);
+  };
+  return {first(source.first - taps.first), first(source.last - taps.last + 1) - 1};
+}
+
 class Runner {
  public:
   absl::StatusOr<const internal::Plan*> Prepare(const Graph& graph,
@@ -82,12 +97,13 @@ class Runner {
     graph_ = &graph;
     context_ = &outputs[0].context();
     tables_.clear();
-    table_starts_.clear();
+    table_places_.clear();
     for (const kernel::Stage& stage : graph.stages()) {
       for (size_t slot = 0; const kernel::Operand& operand : graph.operands(stage)) {
         const kernel::ArgumentSpec& spec = stage.code->arguments[slot++];
         const size_t start = tables_.size();
-        table_starts_.push_back(static_cast<uint32_t>(4 * start));
+        table_places_.push_back(
+            {static_cast<uint32_t>(4 * start), static_cast<uint32_t>(SizeOf(spec.type))});
         if (spec.kind != kernel::ArgumentKind::kTable) continue;
         const size_t bytes = size_t{operand.bits_or_size} * SizeOf(spec.type);
         tables_.resize(start + (bytes + 3) / 4);
@@ -99,8 +115,9 @@ class Runner {
   }
 
   absl::Status Run(const Graph& graph, std::span<const AnyView> inputs,
-                   std::span<const AnyView> outputs, bool in_place) {
+                   std::span<const AnyView> outputs, bool in_place, Blocks blocks) {
     WEFT_ASSIGN_OR_RETURN(plan_, Prepare(graph, outputs));
+    least_pixels_ = blocks == Blocks::kAlways ? 0 : plan_->target.tiling.least_pixels;
     WEFT_RETURN_IF_ERROR(Place(inputs, outputs, in_place && plan_->passes.size() > 1));
     if (plan_->target.tables_in_buffer) {
       WEFT_ASSIGN_OR_RETURN(table_buffer_,
@@ -149,8 +166,7 @@ class Runner {
           placements_[id] =
               Placement::Of(outputs[std::ranges::find(results, id) - results.begin()]);
         } else {
-          WEFT_RETURN_IF_ERROR(
-              Allocate(*context_, *graph_, {&id, 1}, plan_->target.planar, placements_));
+          WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, {&id, 1}, plan_->planar, placements_));
         }
       }
     }
@@ -164,7 +180,7 @@ class Runner {
     if (first + 1 == stored.end()) return absl::OkStatus();
     const auto ids = std::span(pass.group.reads).last(stored.end() - first);
     const std::vector<Placement> before = placements_;
-    WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, ids, plan_->target.planar, placements_));
+    WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, ids, plan_->planar, placements_));
     for (const ImageId id : ids) {
       const ImageNode& image = graph_->images()[id];
       WEFT_RETURN_IF_ERROR(Copy(before[id].ViewOf(image, image.domain),
@@ -176,30 +192,87 @@ class Runner {
   int64_t OfImage(const Word& word) const {
     const ImageNode& image = graph_->images()[word.index];
     const Placement& place = placements_[word.index];
-    if (word.kind == Word::kAlignment) return place.Alignment(image, plan_->target.planar);
-    const auto& [columns, rows] = image.domain;
-    const int64_t values[] = {place.offset,   place.x,     place.y,          place.channel,
-                              place.batch,    0,           columns.first,    rows.first,
-                              columns.size(), rows.size(), image.size.width, image.size.height};
-    return values[word.kind - Word::kOffset];
+    switch (word.kind) {
+        // clang-format off
+      case Word::kOffset:        return place.offset;
+      case Word::kStrideX:       return place.x;
+      case Word::kStrideY:       return place.y;
+      case Word::kStrideChannel: return place.channel;
+      case Word::kStrideBatch:   return place.batch;
+      case Word::kMisalignment:  return place.Misalignment(image, plan_->planar);
+      case Word::kLastByte:      return place.buffer.size() - 1;
+      case Word::kFirstX:        return image.domain[0].first;
+      case Word::kFirstY:        return image.domain[1].first;
+      case Word::kLastX:         return image.domain[0].last;
+      case Word::kLastY:         return image.domain[1].last;
+      case Word::kWidth:         return image.size.width;
+      default:                   return image.size.height;
+        // clang-format on
+    }
   }
 
   int64_t OfOperand(const Word& word) const {
     const kernel::Operand& operand = graph_->operands()[word.index];
-    if (word.kind == Word::kBorderBits)
-      return kernel::BorderBits(operand.border, graph_->images()[operand.image].type);
     const auto& [x, y] = operand.maps;
-    const int64_t values[] = {operand.bits_or_size,
-                              table_starts_[word.index],
-                              static_cast<int>(operand.border.mode),
-                              0,
-                              x.scale,
-                              y.scale,
-                              x.offset,
-                              y.offset,
-                              x.divisor,
-                              y.divisor};
-    return values[word.kind - Word::kBits];
+    switch (word.kind) {
+      case Word::kEntry: {
+        const auto [start, size] = table_places_[word.index];
+        const uint32_t byte =
+            start + size * std::min<uint32_t>(word.detail, operand.bits_or_size - 1);
+        return tables_[byte / 4] >> byte % 4 * 8 & ~0u >> (32 - 8 * size);
+      }
+      case Word::kBorderBits:
+        return kernel::BorderBits(operand.border, graph_->images()[operand.image].type);
+        // clang-format off
+      case Word::kBits:       return operand.bits_or_size;
+      case Word::kTableStart: return table_places_[word.index].start;
+      case Word::kBorderMode: return static_cast<int>(operand.border.mode);
+      case Word::kScaleX:     return x.scale;
+      case Word::kScaleY:     return y.scale;
+      case Word::kShiftX:     return x.offset;
+      case Word::kShiftY:     return y.offset;
+      case Word::kFactorX:    return Divisor(x.divisor).factor();
+      case Word::kFactorY:    return Divisor(y.divisor).factor();
+      default:                return Divisor((word.kind == Word::kFactorShiftX ? x : y).divisor).shift();
+        // clang-format on
+    }
+  }
+
+  // The part of `box` that is computed in blocks.
+  Box InteriorOf(const Pass& pass, const Box& box, int64_t planes) {
+    const internal::Shader& shader = pass.shader;
+    const std::span<const ImageNode> images = graph_->images();
+    constexpr Box kNone = {Interval::Empty(), Interval::Empty()};
+    if (shader.block[0] == 0 || box[0].size() * box[1].size() * planes < least_pixels_)
+      return kNone;
+
+    // Rows that start within a word are stored only in whole blocks.
+    int64_t columns = shader.word_columns;
+    interiors_.resize(images.size());
+    for (const internal::Stored& stored : shader.images) {
+      const Placement& place = placements_[stored.image];
+      const ImageNode& image = images[stored.image];
+      if (!place.IsPacked(SizeOf(stored.type), stored.channels)) return kNone;
+      if (stored.written && place.Misalignment(image, plan_->planar) % 4 != 0)
+        columns = shader.block[0];
+      interiors_[stored.image] = image.domain;
+    }
+    Box interior = box;
+    for (const int32_t index : pass.group.stages) {
+      const kernel::Stage& stage = graph_->stages()[index];
+      interior = images[stage.first_output].domain;
+      for (size_t slot = 0; const kernel::Operand& operand : graph_->operands(stage)) {
+        if (stage.code->arguments[slot++].kind != kernel::ArgumentKind::kTaps) continue;
+        for (int axis = 0; axis < 2; ++axis) {
+          interior[axis] =
+              Overlap(interior[axis], Within(operand, interiors_[operand.image][axis], axis));
+        }
+      }
+      std::fill_n(&interiors_[stage.first_output], stage.code->outputs.size(), interior);
+    }
+    const Interval across = Overlap(interior[0], box[0]);
+    return {Interval{(across.first + columns - 1) & -columns, ((across.last + 1) & -columns) - 1},
+            Overlap(interior[1], box[1])};
   }
 
   absl::Status RunPass(const Pass& pass) {
@@ -220,52 +293,47 @@ class Runner {
     if (shader.has_tables && !tables_in_buffer)
       words_.insert(words_.end(), tables_.begin(), tables_.end());
 
-    // Blocks are counted from pixel (0, 0), whatever the box.
-    const auto blocks = [&](int axis) { return AxisMap{.divisor = shader.block[axis]}(box[axis]); };
-    const int64_t planes = plan_->target.planar ? image.size.channels : 1;
-    const std::array<kernel::Interval, 3> grid = {
-        blocks(0), blocks(1), kernel::Interval::Below(planes * image.size.batches)};
-    const std::array<int64_t, 3> group = {plan_->target.tiling.group[0],
-                                          plan_->target.tiling.group[1], 1};
-    const auto most = [&](int axis) { return context_->limits().group_count[axis] * group[axis]; };
-    for (int64_t z = grid[2].first; z <= grid[2].last; z += most(2)) {
-      for (int64_t y = grid[1].first; y <= grid[1].last; y += most(1)) {
-        for (int64_t x = grid[0].first; x <= grid[0].last; x += most(0)) {
-          const int64_t of_dispatch[] = {box[0].first,
-                                         box[1].first,
-                                         box[0].last + 1,
-                                         box[1].last + 1,
-                                         x,
-                                         y,
-                                         z,
-                                         planes,
-                                         std::ssize(tables_),
-                                         0};
-          std::ranges::transform(shader.words, words_.begin(), [&](const Word& word) {
-            if (word.kind >= Word::kBeginX)
-              return static_cast<uint32_t>(of_dispatch[word.kind - Word::kBeginX]);
-            return static_cast<uint32_t>(word.kind >= Word::kBits ? OfOperand(word)
-                                                                  : OfImage(word));
-          });
-          const auto groups = [&](int axis, int64_t first) {
-            return (std::min(grid[axis].last + 1 - first, most(axis)) + group[axis] - 1) /
-                   group[axis];
-          };
-          WEFT_RETURN_IF_ERROR(Dispatch(*context_, pass.program, bindings_, words_,
-                                        {groups(0, x), groups(1, y), groups(2, z)}));
+    const int64_t planes = plan_->planar ? image.size.channels : 1;
+    const int64_t layers = planes * image.size.batches;
+    Grid grid(box, InteriorOf(pass, box, layers), shader.block, shader.group_size);
+    const auto fill = [&](const Word& word) -> uint32_t {
+      if (word.kind < Word::kGrid) return word.kind < Word::kBits ? OfImage(word) : OfOperand(word);
+      if (word.kind == Word::kGrid) return grid.words[word.index];
+      return word.kind == Word::kPlanes ? planes : word.kind == Word::kZero ? 0 : tables_.size();
+    };
+    const std::array<int, 3>& most = context_->limits().group_count;
+    int64_t& x = grid.words[Grid::kFirstGroupX];
+    int64_t& y = grid.words[Grid::kFirstGroupY];
+    int64_t& z = grid.words[Grid::kFirstGroupZ];
+    for (z = 0; z < layers; z += most[2]) {
+      for (y = 0; y < grid.groups[1]; y += most[1]) {
+        for (x = 0; x < grid.groups[0]; x += most[0]) {
+          std::ranges::transform(shader.words, words_.begin(), fill);
+          const Groups groups{std::min<int64_t>(grid.groups[0] - x, most[0]),
+                              std::min<int64_t>(grid.groups[1] - y, most[1]),
+                              std::min<int64_t>(layers - z, most[2])};
+          WEFT_RETURN_IF_ERROR(Dispatch(*context_, pass.program, bindings_, words_, groups));
         }
       }
     }
     return absl::OkStatus();
   }
 
+  // In bytes: where it starts in `tables_`, and the size of an entry.
+  struct TablePlace {
+    uint32_t start;
+    uint32_t size;
+  };
+
   const Graph* graph_;
   const Context* context_;
   const internal::Plan* plan_;
+  int64_t least_pixels_;
   std::vector<Placement> placements_;  // By image.
+  std::vector<Box> interiors_;
   std::vector<uint8_t> is_direct_;
   std::vector<uint32_t> tables_;
-  std::vector<uint32_t> table_starts_;  // By operand, in bytes.
+  std::vector<TablePlace> table_places_;  // By operand.
   AnyView table_buffer_;
   std::vector<Binding> bindings_;
   std::vector<uint32_t> words_;
@@ -275,6 +343,11 @@ class Runner {
 
 absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
                      std::span<const AnyView> outputs) {
+  return ExecuteWith(graph, inputs, outputs, Blocks::kWhereFaster);
+}
+
+absl::Status ExecuteWith(const Graph& graph, std::span<const AnyView> inputs,
+                         std::span<const AnyView> outputs, Blocks blocks) {
   const Context& context = outputs[0].context();
   for (const AnyView& input : inputs)
     WEFT_RETURN_IF_ERROR(input.ExpectContext("an input", context));
@@ -285,7 +358,7 @@ absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
   WEFT_RETURN_IF_ERROR(CheckLimits(context, graph));
   const kernel::Recycled<Runner> runner;
   return context.Batch([&] {
-    absl::Status status = runner->Run(graph, inputs, outputs, in_place);
+    absl::Status status = runner->Run(graph, inputs, outputs, in_place, blocks);
     runner->Release();
     return status;
   });

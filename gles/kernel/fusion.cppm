@@ -6,27 +6,30 @@ module;
 
 export module weft.gles.kernel.fusion;
 
-export import weft.kernel.graph;
+export import weft.gles.kernel.structure;
+export import weft.gles.kernel.tiling;
 
 export namespace weft::gles::internal {
 
-// One dispatch. It computes outputs of `root`, and on the way whatever they need that is not in
-// `reads`.
+// One dispatch. It computes outputs of its last stage, and on the way whatever they need that is
+// not in `reads`.
 struct Group {
-  int32_t root;
+  std::vector<int32_t> stages;
   std::vector<kernel::ImageId> writes;
   std::vector<kernel::ImageId> reads;
-  // The operations in one element of the root, counting each fused stage once.
-  int64_t operations = 0;
+
+  bool reads_across = false;  // Some tap is in another column.
+  bool gathers = false;       // Neighbouring pixels' columns are not a known distance apart.
+  bool samples = false;
+  bool loops_by_row = false;  // A loop's count may depend on the row.
 };
 
-// A stage is fused into its readers where no axis is moved along twice: a vertical filter into a
-// horizontal one, and a pointwise stage into anything. Then each intermediate value has one place
-// that it stands for, borders included, and neighbouring outputs share it. Two stencils along the
-// same axis would multiply their taps, so they meet in memory.
+// A fused stage is computed again for each block that reads it, over as many pixels as that block's
+// taps cover. So it is fused where that is less work than a trip through memory, and where its
+// window fits in registers. A stage with a loop fuses only into pointwise readers.
 //
 // Groups are in the order in which they run. Each writes few enough images for `storage_blocks`,
 // and is fused only while its reads fit too.
-std::vector<Group> Fuse(const kernel::Graph& graph, int storage_blocks);
+std::vector<Group> Fuse(const Pipeline& pipeline, const Tiling& tiling, int storage_blocks);
 
 }  // namespace weft::gles::internal

@@ -17,6 +17,11 @@ export import weft.kernel.trial;
 
 namespace weft::gles {
 
+// Verify's images are small, but should take the paths that large ones do.
+enum class Blocks : bool { kWhereFaster, kAlways };
+absl::Status ExecuteWith(const kernel::Graph& graph, std::span<const AnyView> inputs,
+                         std::span<const AnyView> outputs, Blocks blocks);
+
 absl::StatusOr<std::string> SourceOf(const kernel::Graph& graph, std::span<const AnyView> outputs);
 
 }  // namespace weft::gles

@@ -3,14 +3,18 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <iterator>
+#include <numeric>
 #include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "absl/strings/substitute.h"
 
 module weft.gles.kernel.memory;
+
+import weft.gles.kernel.grid;
 
 namespace weft::gles::internal {
 namespace {
@@ -22,245 +26,260 @@ constexpr std::string_view kFunnel = R"(uint Funnel(uint low, uint high, int shi
 )";
 
 // Sets the bits of `mask` in a word of buffer $0, whose other bits may be another invocation's.
-constexpr std::string_view kMerge = R"(void Merge$0(int word, uint bits, uint mask) {
-  if (mask == 0xffffffffu) {
-    b$0[word] = bits;
-  } else {
-    atomicAnd(b$0[word], ~mask);
-    atomicOr(b$0[word], bits & mask);
-  }
+constexpr std::string_view kMerge = R"(void Merge$0(int at, uint bits, uint mask) {
+  atomicAnd(words$0[at >> 2], ~mask);
+  atomicOr(words$0[at >> 2], bits & mask);
 }
 )";
 
-int PixelBytes(const Stored& image) { return SizeOf(image.type) * image.channels; }
+// With its address, and the driver's own test of that.
+constexpr int kAccessCost = 6;
 
-std::string Buffer(const Stored& image) { return absl::StrCat("b", image.binding); }
-
-std::string_view Component(int word) { return std::string_view("xyzw").substr(word % 4, 1); }
-
-// The word that holds `address`, and how many bits into it that is.
-Term WordAt(const Stored& image, const Term& address) {
-  return Cat(Buffer(image), "[(", address, ") >> 2]");
+std::string_view TypeOfBytes(int bytes) {
+  return bytes == 4 ? "uint" : bytes == 8 ? "uvec2" : "uvec4";
 }
-Term ShiftOf(const Term& address) { return Cat("((", address, ") & 3) * 8"); }
+
+Term Plus(const Term& term, int64_t more) {
+  return more == 0 ? term : Cat(term, more < 0 ? " - " : " + ", std::abs(more));
+}
+
+Term ShiftOf(const Term& address) { return Cat("(", address, " & 3) * 8"); }
+
+// The index of the element of `bytes` that holds `address`.
+Term IndexOf(const Term& address, int bytes) {
+  return Cat("[", address, " >> ", __builtin_ctz(bytes), "]");
+}
 
 }  // namespace
 
-void Memory::Declare(const Stored& image) {
-  constexpr std::string_view kBlock =
-      "layout(std430, binding = $0) $1buffer $2$0 { $3 $4$0[]; };\n";
-  const std::string_view access = image.written ? "" : "readonly ";
-  writer_.Declare(absl::Substitute(kBlock, image.binding, access, "Words", "uint", "b"));
-  if (wide_)
-    writer_.Declare(absl::Substitute(kBlock, image.binding, access, "Quads", "uvec4", "q"));
+std::string Memory::Array(const Stored& image, int bytes) {
+  std::string name = absl::StrCat(bytes == 4   ? "words"
+                                  : bytes == 8 ? "pairs"
+                                               : "quads",
+                                  image.binding);
+  writer_.Declare(absl::Substitute("layout(std430, binding = $0) $1buffer Of_$2 { $3 $2[]; };\n",
+                                   image.binding, image.written ? "" : "readonly ", name,
+                                   TypeOfBytes(bytes)));
+  return name;
 }
 
-Term Memory::RowAddress(const Stored& image, const Term& row) {
+int Memory::Widest(int64_t granule) const {
+  if (granule % 16 == 0 && aliases_ > 1) return 16;
+  return granule % 8 == 0 && aliases_ > 2 ? 8 : 4;
+}
+
+// The element of `bytes` that is `further` on from the one that holds `address`.
+Term Memory::Fetch(const Stored& image, const Term& address, int bytes, int64_t further) {
+  const int shift = __builtin_ctz(bytes);
+  const Term last = writer_.Uniform(Word::kLastByte, image.image);
+  const Term index = Plus(Cat("(", address, " >> ", shift, ")"), further);
+  return Cat(Array(image, bytes), "[min(uint(", index, "), uint(", last, " >> ", shift, "))]");
+}
+
+// The address of column 0, for the invocation's `plane` and `batch`.
+Term Memory::RowAddress(const Stored& image, const Place& row) {
   const auto uniform = [&](Word::Kind kind) { return writer_.Uniform(kind, image.image); };
+  const Term offset = uniform(Word::kOffset);
+  const Term plane = Cat(" + plane * ", uniform(Word::kStrideChannel));
   const Term origin =
-      writer_.Let("int", Cat(uniform(Word::kOffset), " + plane * ", uniform(Word::kStrideChannel),
-                             " + batch * ", uniform(Word::kStrideBatch)));
-  return writer_.Let("int", Cat(origin, " + ", row, " * ", uniform(Word::kStrideY)));
+      writer_.Let("int", Cat(offset, plane, " + batch * ", uniform(Word::kStrideBatch)));
+  return writer_.Let("int", Cat(origin, " + ", row.Position(), " * ", uniform(Word::kStrideY)));
 }
 
-Term Memory::Address(const Stored& image, const Term& row_address, const Term& column,
-                     int channel) {
-  Term pixel = Cat(row_address, " + ", column, " * ", writer_.Uniform(Word::kStrideX, image.image));
+Term Memory::ElementAddress(const Stored& image, const Point& at, int channel) {
+  const Term row = RowAddress(image, at[1]);
+  const Term pixel = writer_.Let("int", Cat(row, " + ", at[0].Position(), " * ",
+                                            writer_.Uniform(Word::kStrideX, image.image)));
   if (channel == 0) return pixel;
-  return Cat(pixel, " + ", channel, " * ", writer_.Uniform(Word::kStrideChannel, image.image));
+  return writer_.Let(
+      "int", Cat(pixel, " + ", channel, " * ", writer_.Uniform(Word::kStrideChannel, image.image)));
 }
 
-Number Memory::Load(const Stored& image, const Term& row_address, const Term& column, int channel) {
-  const Term address = writer_.Let("int", Address(image, row_address, column, channel));
-  Term word = writer_.Let("uint", WordAt(image, address));
-  word.level = std::max(word.level, kBody);
-  return arithmetic_.Extract(image.type, word, ShiftOf(address));
+Term Memory::IsAligned(const Stored& image, int bytes) {
+  return Cat("(", writer_.Uniform(Word::kMisalignment, image.image), " & ", bytes - 1, ") == 0");
 }
 
-Number Memory::Load(const Stored& image, const Term& row_address, const Window& window, int index,
-                    int channel) {
-  const Term key = Cat(image.image, " ", window.columns.front(), " ", window.columns.size());
-  const int level = std::max(key.level, row_address.level);
-  const auto [entry, is_new] = loaded_.try_emplace(key.text + row_address.text);
-  if (is_new) {
-    entry->second = writer_.NewName("w") + "_";
-    Batch alone{image, window};
-    Batch& batch =
-        level == kPrologue ? prologue_.try_emplace(key.text, alone).first->second : alone;
-    batch.row_addresses.push_back(row_address);
-    batch.names.push_back(entry->second);
-    if (level != kPrologue) Write(alone, level);
-  }
-  const int byte = (index * image.channels + channel) * SizeOf(image.type);
-  const Term word{absl::StrCat(entry->second, byte / 4), std::max(level, kBody), true};
-  return arithmetic_.Extract(image.type, word, Cat(byte % 4 * 8));
+Number Memory::LoadElement(const Stored& image, const Point& at, int channel) {
+  Term address = ElementAddress(image, at, channel);
+  address.level = std::max(address.level, kBody);
+  return arithmetic_.Extract(image.type, writer_.Let("uint", Fetch(image, address, 4), kAccessCost),
+                             ShiftOf(address));
 }
 
-void Memory::FinishPrologue() {
-  for (const auto& [key, batch] : prologue_) Write(batch, kPrologue);
-}
-
-void Memory::Write(const Batch& batch, int level) {
-  const Stored& image = batch.image;
-  const Window& window = batch.window;
+void Memory::StorePixel(const Stored& image, const Point& at, std::span<const Number> channels) {
+  const std::string words = Array(image, 4);
   const int size = SizeOf(image.type);
-  const int words = static_cast<int>(window.columns.size()) * PixelBytes(image) / 4;
-  const auto line = [&](const auto&... parts) { writer_.Line(level, Cat(parts...).text); };
-  const auto for_each_word = [&](auto visit) {
-    for (size_t row = 0; row < batch.names.size(); ++row) {
-      for (int word = 0; word < words; ++word) {
-        visit(batch.names[row], batch.row_addresses[row], word);
-      }
-    }
-  };
-  const Term start = writer_.Let("int", Cat(window.first, " * ", PixelBytes(image)));
-  const Term alignment = writer_.Uniform(Word::kAlignment, image.image);
-
-  for_each_word(
-      [&](const std::string& name, const Term&, int word) { line("uint ", name, word, ";"); });
-  std::string_view otherwise;
-  if (wide_ && words % 4 == 0) {
-    line("if (", window.inside, " && ((", alignment, " | ", start, ") & 15) == 0) {");
-    for_each_word([&](const std::string& name, const Term& row, int word) {
-      if (word % 4 == 0) {
-        line("  uvec4 ", name, "q", word / 4, " = q", image.binding, "[((", row, " + ", start,
-             ") >> 4) + ", word / 4, "];");
-      }
-      line("  ", name, word, " = ", name, "q", word / 4, ".", Component(word), ";");
-    });
-    otherwise = "} else ";
+  if (size < 4) writer_.Declare(absl::Substitute(kMerge, image.binding));
+  std::string text;
+  for (int channel = 0; const Number& element : channels) {
+    const Term to = ElementAddress(image, at, channel++);
+    const Term bits = Arithmetic::Bits(element);
+    text += size == 4 ? Cat(words, IndexOf(to, 4), " = ", bits, ";\n").text
+                      : Cat("Merge", image.binding, "(", to, ", ", bits, " << ", ShiftOf(to), ", ",
+                            (1 << 8 * size) - 1, "u << ", ShiftOf(to), ");\n")
+                            .text;
+    writer_.Need(bits.text);
   }
-  if (size == 4 || !wide_ || words % 4 != 0) {
-    line(otherwise, "if (", window.inside, " && ((", alignment, " | ", start, ") & 3) == 0) {");
-    for_each_word([&](const std::string& name, const Term& row, int word) {
-      line("  ", name, word, " = ", Buffer(image), "[((", row, " + ", start, ") >> 2) + ", word,
-           "];");
-    });
-  }
-  if (size < 4) {
-    writer_.Declare(kFunnel);
-    line("} else if (", window.inside, " && ", alignment, " != -1) {");
-    for_each_word([&](const std::string& name, const Term& row, int word) {
-      // The word after the last is read only if it holds some of the row.
-      const Term at = Cat(row, " + ", start);
-      const Term next = Cat(at, " + ", 4 * word + (word + 1 == words ? 3 : 4));
-      line("  ", name, word, " = Funnel(", WordAt(image, Cat(at, " + ", 4 * word)), ", ",
-           WordAt(image, next), ", ", ShiftOf(at), ");");
-    });
-  }
-  line("} else {");
-  for (size_t index = 0; const Term& column : window.columns)
-    line("  int c", index++, " = ", column, ";");
-  for_each_word([&](const std::string& name, const Term& row, int word) {
-    for (int byte = 0; byte < 4; byte += size) {
-      const int element = (4 * word + byte) / size;
-      const Term at =
-          Address(image, row, Cat("c", element / image.channels), element % image.channels);
-      const Term bits = size == 4 ? WordAt(image, at)
-                                  : Cat("bitfieldExtract(", WordAt(image, at), ", ", ShiftOf(at),
-                                        ", ", 8 * size, ") << ", 8 * byte);
-      line("  ", name, word, byte == 0 ? " = " : " |= ", bits, ";");
-    }
-  });
-  line("}");
+  const std::string name = writer_.Reserve(kBody);
+  writer_.Define(name, text, kAccessCost * std::ssize(channels));
+  stores_ += name + " ";
 }
 
-void Memory::Store(const Stored& image, const Term& x, const Term& y, int columns,
-                   std::span<const Number> elements) {
-  const int size = SizeOf(image.type);
-  const int count = columns * image.channels;
-  const int per_word = 4 / size;
-  const int words = (count + per_word - 1) / per_word;
-  const int rows = static_cast<int>(elements.size()) / count;
-  const auto line = [&](const auto&... parts) { writer_.Line(kBody, Cat(parts...).text); };
+std::string Memory::Window::Variable(const Row& row, int64_t word) const {
+  return absl::StrCat(name, "_", row.index, word < 0 ? "_m" : "_", std::abs(word));
+}
 
-  std::vector<Term> packed;
-  for (int index = 0; index < rows * words; ++index) {
-    const int first = index % words * per_word;
-    const std::span<const Number> parts = elements.subspan(index / words * count + first);
-    Term word = Arithmetic::Bits(parts[0]);
-    for (int part = 1; part < std::min(per_word, count - first); ++part) {
-      word = Cat("bitfieldInsert(", word, ", ", Arithmetic::Bits(parts[part]), ", ",
-                 8 * size * part, ", ", 8 * size, ")");
+Number Memory::LoadInBlock(const Stored& image, const Point& at, int channel) {
+  const Place& column = at[0];
+  const int64_t step = column.step * image.PixelBytes();
+  const Term row = RowAddress(image, at[1]);
+  const Term address = writer_.Let("int", Cat(row, " + ", column.base, " * ", step));
+  // A sample's row may depend on another sample, so those are never loaded together.
+  const Term around = column.step == 1 ? address : column.Start();
+  const auto [entry, is_new] =
+      windows_.try_emplace(Cat(image.image, " ", around, " ", writer_.BlockAt(address.level)).text,
+                           Window{image, static_cast<int>(std::gcd(step, 16)), {}});
+  Window& window = entry->second;
+  if (is_new) window.name = writer_.Reserve(address.level);
+
+  const int64_t byte = column.offset * image.PixelBytes() + int64_t{channel} * SizeOf(image.type);
+  const auto index = static_cast<int>(window.rows.size());
+  Window::Row& words = window.rows.try_emplace(address.text, Window::Row{index}).first->second;
+  words.words[byte >> 2] |= (byte & 3) != 0;
+  const Term word{window.Variable(words, byte >> 2), std::max(address.level, kBody), true};
+  return arithmetic_.Extract(image.type, word, static_cast<int>(byte & 3) * 8);
+}
+
+// The words of each aligned run come in the narrowest load that holds them all.
+std::string Memory::AlignedLoads(const Window& window, int64_t& cost) {
+  const int most = Widest(window.granule) / 4;
+  std::string text;
+  for (const auto& [address, row] : window.rows) {
+    for (auto word = row.words.begin(); word != row.words.end();) {
+      const auto end = row.words.upper_bound(word->first | (most - 1));
+      const int64_t apart = word->first ^ std::prev(end)->first;
+      const int count = apart == 0 ? 1 : apart == 1 && Widest(8) == 8 ? 2 : 4;
+      const int64_t first = word->first & -count;
+      absl::StrAppend(&text, "  { ", TypeOfBytes(4 * count),
+                      " v = ", Fetch(window.image, {address}, 4 * count, first / count).text, ";");
+      for (; word != end; ++word) {
+        absl::StrAppend(&text, " ", window.Variable(row, word->first), " = v", count > 1 ? "." : "",
+                        std::string_view("xyzw").substr(word->first - first, count > 1), ";");
+      }
+      text += " }\n";
+      cost += kAccessCost;
     }
-    packed.push_back(writer_.Let("uint", word));
   }
+  return text;
+}
 
-  const auto uniform = [&](Word::Kind kind) { return writer_.Uniform(kind); };
-  std::vector<Term> addresses;
-  addresses.reserve(rows);
-  for (int row = 0; row < rows; ++row)
-    addresses.push_back(RowAddress(image, Cat("(", y, " + ", row, ")")));
-  // Calls `write` within a test that the row is wanted, where `at` is its first address.
-  const auto for_each_row = [&](const Term& offset, auto write) {
-    for (int row = 0; row < rows; ++row) {
-      line("  if (", y, " + ", row, " >= ", uniform(Word::kBeginY), " && ", y, " + ", row, " < ",
-           uniform(Word::kEndY), ") {");
-      line("    int at = ", addresses[row], " + ", offset, ";");
-      write(std::span(packed).subspan(static_cast<size_t>(row) * words, words));
+std::string Memory::ShiftedLoads(const Window& window, int64_t& cost) {
+  const bool shifts = SizeOf(window.image.type) < 4;
+  if (shifts) writer_.Declare(kFunnel);
+  std::string text;
+  for (const auto& [address, row] : window.rows) {
+    for (const auto& [word, spans] : row.words) {
+      Term value = Fetch(window.image, {address}, 4, word);
+      if (shifts && spans) {
+        value = Cat("Funnel(", value, ", ", Fetch(window.image, {address}, 4, word + 1), ", ",
+                    ShiftOf({address}), ")");
+      } else if (shifts) {
+        value = Cat(value, " >> ", ShiftOf({address}));
+      }
+      absl::StrAppend(&text, "  ", window.Variable(row, word), " = ", value.text, ";\n");
+      cost += kAccessCost * (1 + spans);
+    }
+  }
+  return text;
+}
+
+void Memory::Finish() {
+  for (const auto& [key, window] : windows_) {
+    std::string text;
+    for (const auto& [address, row] : window.rows) {
+      for (const auto& [word, spans] : row.words)
+        absl::StrAppend(&text, text.empty() ? "uint " : ", ", window.Variable(row, word));
+    }
+    int64_t cost = 0;
+    std::string loads = ShiftedLoads(window, cost);
+    if (const int widest = Widest(window.granule);
+        window.granule >= 4 && widest > SizeOf(window.image.type)) {
+      cost = 0;
+      loads = absl::StrCat("if (", IsAligned(window.image, widest).text, ") {\n",
+                           AlignedLoads(window, cost), "} else {\n", loads, "}\n");
+    } else {
+      loads = absl::StrCat("{\n", loads, "}\n");
+    }
+    writer_.Define(window.name, absl::StrCat(text, ";\n", loads), cost);
+  }
+  writer_.Need(stores_);
+}
+
+void Memory::StoreBlock(const Stored& image, const Point& corner, std::span<const Term> words) {
+  const auto& [x, y] = corner;
+  const auto count = static_cast<int>(std::ssize(words) / y.step);
+  const int widest = Widest(int64_t{4} * count);
+  const std::string array = Array(image, 4);
+  const auto interior = [&](Grid::Word word) { return writer_.Uniform(Word::kGrid, word); };
+  const Term left = interior(Grid::kInteriorLeft);
+  const Term right = interior(Grid::kInteriorRight);
+  const Term top = interior(Grid::kInteriorTop);
+  const Term bottom = interior(Grid::kInteriorBottom);
+
+  std::string text;
+  const auto line = [&](const auto&... parts) { text += Cat(parts..., "\n").text; };
+  // Calls `write` within a test that the row is wanted, with the address of its first word.
+  const auto for_each_row = [&](auto write) {
+    for (Place row = y; row.offset < y.step; ++row.offset) {
+      line("  if (", row.Position(), " >= ", top, " && ", row.Position(), " < ", bottom, ") {");
+      const Term start = RowAddress(image, row);
+      line("    int at = ", start, " + ", x.base, " * ", 4 * count, ";");
+      write(words.subspan(row.offset * count, count));
       line("  }");
     }
   };
-  const Term start = Cat(x, " * ", PixelBytes(image));
-  const Term alignment = writer_.Uniform(Word::kAlignment, image.image);
-  const Term whole = writer_.Let("bool", Cat(x, " >= ", uniform(Word::kBeginX), " && ", x, " + ",
-                                             columns, " <= ", uniform(Word::kEndX)));
-  const std::string buffer = Buffer(image);
-  const std::string merge = absl::StrCat("    Merge", image.binding, "(");
-  if (size < 4) writer_.Declare(absl::Substitute(kMerge, image.binding));
 
-  if (count % per_word == 0) {
-    std::string_view otherwise;
-    if (wide_ && words % 4 == 0) {
-      line("if (", whole, " && (", alignment, " & 15) == 0) {");
-      for_each_row(start, [&](std::span<const Term> row) {
-        for (int word = 0; word < words; word += 4) {
-          line("    q", image.binding, "[(at >> 4) + ", word / 4, "] = uvec4(", row[word], ", ",
-               row[word + 1], ", ", row[word + 2], ", ", row[word + 3], ");");
-        }
-      });
-      otherwise = "} else ";
-    }
-    line(otherwise, "if (", whole, " && ", alignment, " != -1) {");
-    for_each_row(start, [&](std::span<const Term> row) {
-      if (size == 4) {
-        for (int word = 0; word < words; ++word)
-          line("    ", buffer, "[(at >> 2) + ", word, "] = ", row[word], ";");
-        return;
+  if (widest > 4) {
+    line("if (", IsAligned(image, widest), " && ", x.Start(), " >= ", left, " && ", x.Start(),
+         " + ", x.step, " <= ", right, ") {");
+    for_each_row([&](std::span<const Term> row) {
+      for (int word = 0; word < count; word += widest / 4) {
+        Term parts = row[word];
+        for (const Term& part : row.subspan(word + 1, widest / 4 - 1))
+          parts = Cat(parts, ", ", part);
+        line("    ", Array(image, widest), IndexOf(Plus({"at"}, int64_t{4} * word), widest), " = ",
+             TypeOfBytes(widest), "(", parts, ");");
       }
-      // Only the two ends share their words with other invocations.
-      line("    int shift = (at & 3) * 8;");
-      line(merge, "at >> 2, ", row[0], " << shift, 0xffffffffu << shift);");
-      for (int word = 1; word < words; ++word) {
-        line("    ", buffer, "[(at >> 2) + ", word, "] = (", row[word], " << shift) | ((",
-             row[word - 1], " >> 1) >> (31 - shift));");
-      }
-      line("    if (shift != 0) Merge", image.binding, "((at >> 2) + ", words, ", ", row[words - 1],
-           " >> (32 - shift), ~(0xffffffffu << shift));");
     });
+    text += "} else ";
   }
-
-  line(count % per_word == 0 ? "} else {" : "{");
-  for_each_row(Cat("0"), [&](std::span<const Term> row) {
-    line("    for (int i = 0; i < ", count, "; ++i) {");
-    line("      int column = ", x, " + i / ", image.channels, ";");
-    line("      if (column < ", uniform(Word::kBeginX), " || column >= ", uniform(Word::kEndX),
-         ") continue;");
-    line("      int to = ", Address(image, Cat("at"), Cat("column"), 0), " + i % ", image.channels,
-         " * ", writer_.Uniform(Word::kStrideChannel, image.image), ";");
-    Term word = row[words - 1];
-    for (int index = words - 2; index >= 0; --index)
-      word = Cat("i < ", (index + 1) * per_word, " ? ", row[index], " : ", word);
-    line("      uint word = ", word, ";");
-    if (size == 4) {
-      line("      ", buffer, "[to >> 2] = word;");
-    } else {
-      line("  ", merge, "to >> 2, (word >> (i % ", per_word, " * ", 8 * size,
-           ")) << (to & 3) * 8, ", (1 << 8 * size) - 1, "u << (to & 3) * 8);");
+  if (SizeOf(image.type) < 4) {
+    // The interior then has only whole blocks, whose two ends share their words with others.
+    line("if (!(", IsAligned(image, 4), ")) {");
+    for_each_row([&](std::span<const Term> row) {
+      line("    int shift = ", ShiftOf({"at"}), ";");
+      line("    Merge", image.binding, "(at, ", row[0], " << shift, ~0u << shift);");
+      for (int word = 1; word < count; ++word) {
+        line("    ", array, IndexOf(Plus({"at"}, int64_t{4} * word), 4), " = ", row[word],
+             " << shift | ", row[word - 1], " >> 1 >> (31 - shift);");
+      }
+      line("    if (shift != 0) Merge", image.binding, "(at + ", 4 * count, ", ", row.back(),
+           " >> (32 - shift), ~(~0u << shift));");
+    });
+    text += "} else ";
+  }
+  line("{");
+  for_each_row([&](std::span<const Term> row) {
+    for (int word = 0; word < count; ++word) {
+      const Term column = Place{x.base, x.step, 4 * word / image.PixelBytes()}.Position();
+      line("    if (", column, " >= ", left, " && ", column, " < ", right, ") ", array,
+           IndexOf(Plus({"at"}, int64_t{4} * word), 4), " = ", row[word], ";");
     }
-    line("    }");
   });
   line("}");
+  const std::string name = writer_.Reserve(kBody);
+  writer_.Define(name, text, kAccessCost * std::ssize(words) * 4 / widest);
+  stores_ += name + " ";
 }
 
 }  // namespace weft::gles::internal

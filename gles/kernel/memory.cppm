@@ -1,20 +1,22 @@
-// Loads and stores in GLSL, of any element size at any strides.
+// Loads and stores in GLSL.
 //
-// An invocation moves a row of its block as whole words: with 16-byte accesses where the row is
-// aligned, with shifts where it is not, and an element at a time where it is cut off or has gaps.
-// The choice is made at run time, so that one shader serves every size and pitch.
+// A lone pixel moves an element at a time, at any strides. A block moves its rows, which have no
+// gaps, as whole words: up to 16 bytes at once where they are aligned, and with shifts where they
+// are not. That choice is made at run time, so that one shader serves every size and pitch.
+//
+// A block that reaches past the interior loads values that it does not use. Addresses are held
+// within their buffer, so that costs no test.
 module;
 
 #include <cstdint>
 #include <map>
 #include <span>
 #include <string>
-#include <vector>
 
 export module weft.gles.kernel.memory;
 
 export import weft.gles.kernel.arithmetic;
-export import weft.kernel.graph;
+export import weft.gles.kernel.places;
 
 export namespace weft::gles::internal {
 
@@ -25,57 +27,60 @@ struct Stored {
   int channels;  // That one invocation sees.
   int binding;
   bool written;
-};
 
-// Some columns that each invocation reads in several rows.
-struct Window {
-  Term first;
-  Term inside;  // Whether they are all in the image.
-  // Where the border puts each of them. These are expressions, evaluated only when needed.
-  std::vector<Term> columns;
+  int PixelBytes() const { return SizeOf(type) * channels; }
 };
 
 class Memory {
  public:
-  // With `wide`, each buffer is declared a second time, as uvec4s.
-  Memory(Writer& writer, Arithmetic& arithmetic, bool wide)
-      : writer_(writer), arithmetic_(arithmetic), wide_(wide) {}
+  // Each buffer can be declared `aliases` times: as words, then as uvec4s, then as uvec2s.
+  Memory(Writer& writer, Arithmetic& arithmetic, int aliases)
+      : writer_(writer), arithmetic_(arithmetic), aliases_(aliases) {}
 
-  void Declare(const Stored& image);
+  Number LoadElement(const Stored& image, const Point& at, int channel);
+  void StorePixel(const Stored& image, const Point& at, std::span<const Number> channels);
 
-  // The address of column 0 in `row`, for the invocation's `plane` and `batch`.
-  Term RowAddress(const Stored& image, const Term& row);
+  Number LoadInBlock(const Stored& image, const Point& at, int channel);
 
-  Number Load(const Stored& image, const Term& row_address, const Term& column, int channel);
+  // Writes those of a block's `words`, which are in row order, that are within the interior.
+  void StoreBlock(const Stored& image, const Point& corner, std::span<const Term> words);
 
-  // Pixel `index` of a window, whose bytes must fill whole words.
-  Number Load(const Stored& image, const Term& row_address, const Window& window, int index,
-              int channel);
-
-  // Writes the loads of windows that belong in the prologue. Call it once, after the last Load.
-  void FinishPrologue();
-
-  // Writes those of a block's elements that are within the dispatch's box. They are in row order.
-  void Store(const Stored& image, const Term& x, const Term& y, int columns,
-             std::span<const Number> elements);
+  // Writes the loads of blocks, and puts every store last, since an output may be an input.
+  void Finish();
 
  private:
-  // One window of one image.
-  struct Batch {
+  // The words that are read around one column, in any number of rows.
+  struct Window {
+    struct Row {
+      int index;
+      // By their distance from the column: whether more than the first element is wanted.
+      std::map<int64_t, bool> words = {};
+    };
+
     Stored image;
-    Window window;
-    std::vector<Term> row_addresses = {};
-    std::vector<std::string> names = {};  // Word k of row i is names[i] followed by k.
+    int granule;  // The column's byte offset is a multiple of this.
+    std::string name;
+    std::map<std::string, Row> rows = {};  // By the column's address.
+
+    std::string Variable(const Row& row, int64_t word) const;
   };
 
-  void Write(const Batch& batch, int level);
-  Term Address(const Stored& image, const Term& row_address, const Term& column, int channel);
+  // The name of the buffer as an array of this many bytes.
+  std::string Array(const Stored& image, int bytes);
+  // The most bytes that can be moved at once, at multiples of `granule`.
+  int Widest(int64_t granule) const;
+  Term Fetch(const Stored& image, const Term& address, int bytes, int64_t further = 0);
+  Term RowAddress(const Stored& image, const Place& row);
+  Term ElementAddress(const Stored& image, const Point& at, int channel);
+  Term IsAligned(const Stored& image, int bytes);
+  std::string AlignedLoads(const Window& window, int64_t& cost);
+  std::string ShiftedLoads(const Window& window, int64_t& cost);
 
   Writer& writer_;
   Arithmetic& arithmetic_;
-  bool wide_;
-  std::map<std::string, Batch> prologue_;
-  std::map<std::string, std::string> loaded_;
+  int aliases_;
+  std::map<std::string, Window> windows_;
+  std::string stores_;
 };
 
 }  // namespace weft::gles::internal

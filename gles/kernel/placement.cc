@@ -10,23 +10,13 @@ module weft.gles.kernel.placement;
 
 namespace weft::gles::internal {
 
-Placement Placement::Of(const AnyView& view) {
-  const LayoutAxes axes = AxesOf(view.layout());
-  const Strides& strides = view.strides();
-  return {view.buffer(),   view.offset(),         strides[axes.x],
-          strides[axes.y], strides[axes.channel], strides[axes.batch]};
-}
-
 AnyView Placement::ViewOf(const kernel::ImageNode& image, const kernel::Box& box) const {
   const Shape shape{image.size.channels, box[0].size(), box[1].size(), image.size.batches};
   return {buffer, offset + box[0].first * x + box[1].first * y, image.type,
           Geometry{shape, {channel, x, y, batch}, Layout::kNhwc}};
 }
 
-int64_t Placement::Alignment(const kernel::ImageNode& image, bool planar) const {
-  const int64_t size = SizeOf(image.type);
-  const int64_t channels = planar ? 1 : image.size.channels;
-  if (x != size * channels || (channels > 1 && channel != size)) return -1;
+int64_t Placement::Misalignment(const kernel::ImageNode& image, bool planar) const {
   const bool has_planes = planar && image.size.channels > 1;
   return (offset | y | (has_planes ? channel : 0) | (image.size.batches > 1 ? batch : 0)) & 15;
 }

@@ -8,25 +8,24 @@ export module weft.gles.kernel.placement;
 
 export import weft.gles.view;
 export import weft.kernel.graph;
+export import weft.kernel.strides;
 
 export namespace weft::gles::internal {
 
 // In bytes. `offset` is of pixel (0, 0), which need not be in the image's domain.
-struct Placement {
+struct Placement : kernel::ImageStrides {
   Buffer buffer;
   int64_t offset = 0;
-  int64_t x = 0;
-  int64_t y = 0;
-  int64_t channel = 0;
-  int64_t batch = 0;
 
-  static Placement Of(const AnyView& view);
+  static inline Placement Of(const AnyView& view) {
+    return {ImageStrides::Of(view.geometry()), view.buffer(), view.offset()};
+  }
 
   // The pixels of `box` as a view.
   AnyView ViewOf(const kernel::ImageNode& image, const kernel::Box& box) const;
 
-  // See Word::kAlignment.
-  int64_t Alignment(const kernel::ImageNode& image, bool planar) const;
+  // The low four bits of every row's address, or-ed.
+  int64_t Misalignment(const kernel::ImageNode& image, bool planar) const;
 };
 
 // Puts the domains of `images` into one temporary buffer, with rows aligned for the widest loads.

@@ -1,7 +1,6 @@
 module;
 
 #include <bit>
-#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <utility>
@@ -27,33 +26,6 @@ absl::StatusOr<Plans*> PlansOf(const Context& context) {
       nullptr, 0, [&]() -> absl::StatusOr<Plans> { return Plans{DefaultTiling(context.info())}; });
 }
 
-// Everything about the graph that Fuse and Emit look at. Sizes, strides and parameters are not
-// among it.
-void Describe(const kernel::Graph& graph, bool planar, Key& key) {
-  const auto add = [&](auto... values) { (key.push_back(static_cast<int64_t>(values)), ...); };
-  add(graph.images().size(), graph.outputs().size());
-  for (const kernel::ImageNode& image : graph.images())
-    add(image.stage, planar ? 1 : image.size.channels);
-  for (const kernel::ImageId output : graph.outputs()) add(output);
-  for (const kernel::Stage& stage : graph.stages()) {
-    add(reinterpret_cast<intptr_t>(stage.code));
-    for (size_t slot = 0; const kernel::Operand& operand : graph.operands(stage)) {
-      const kernel::ArgumentKind kind = stage.code->arguments[slot++].kind;
-      if (operand.image == kernel::kNoImage) continue;
-      const bool in_place = graph.ReadsInPlace(operand, 0) && graph.ReadsInPlace(operand, 1);
-      add(operand.image, SelectsBorder(operand.border, kind) &&
-                             (!in_place || kind == kernel::ArgumentKind::kSamples));
-      if (kind != kernel::ArgumentKind::kTaps) continue;
-      for (int axis = 0; axis < 2; ++axis) {
-        const AxisMap& map = operand.maps[axis];
-        add(graph.ReadsInPlace(operand, axis) | map.is_shift() << 1 |
-            (map.is_shift() && map.offset == 0) << 2 | map.fixed << 3);
-        if (map.fixed) add(map.scale, map.offset, map.divisor);
-      }
-    }
-  }
-}
-
 }  // namespace
 
 absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph, bool planar,
@@ -61,21 +33,18 @@ absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph&
   WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));
   const Tiling& tiling = plans->tiling;
   Key& key = plans->key;
-  key = {planar | tables_in_buffer << 1,
-         tiling.block_bytes,
-         tiling.block_rows,
-         tiling.statements,
-         tiling.group[0],
-         tiling.group[1]};
+  key = {tables_in_buffer, tiling.block_bytes, tiling.block_rows, tiling.statements,
+         tiling.registers, tiling.group[0],    tiling.group[1],   tiling.least_pixels};
   Describe(graph, planar, key);
   if (const auto found = plans->by_key.find(key); found != plans->by_key.end())
     return &found->second;
 
-  Plan plan{{tiling, context.limits().storage_blocks, context.HasExtension("GL_EXT_gpu_shader5"),
-             planar, tables_in_buffer},
-            {}};
-  for (Group& group : Fuse(graph, plan.target.storage_blocks - tables_in_buffer)) {
-    Shader shader = Emit(graph, group, plan.target);
+  const Target target{tiling, context.limits().storage_blocks,
+                      context.HasExtension("GL_EXT_gpu_shader5"), tables_in_buffer};
+  const Pipeline pipeline(graph, planar);
+  Plan plan{target, planar, {}};
+  for (Group& group : Fuse(pipeline, tiling, target.storage_blocks - tables_in_buffer)) {
+    Shader shader = Emit(pipeline, group, target);
     WEFT_ASSIGN_OR_RETURN(Program program, Program::Compile(context, shader.source));
     plan.passes.push_back({std::move(group), std::move(shader), std::move(program)});
   }

@@ -18,6 +18,7 @@ struct Pass {
 
 struct Plan {
   Target target;
+  bool planar;  // As in Pipeline.
   std::vector<Pass> passes;
 };
 

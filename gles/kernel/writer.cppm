@@ -1,5 +1,6 @@
-// The text of a shader's main function, as single assignments. An expression that is asked for
-// twice is written once, and each goes into the outermost block in which its operands exist.
+// A path through a shader's main function, as single assignments. An expression that is asked for
+// twice is written once, in the outermost block in which its operands exist, and one that no store
+// needs is not written at all.
 module;
 
 #include <algorithm>
@@ -8,6 +9,7 @@ module;
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
 export module weft.gles.kernel.writer;
@@ -54,15 +56,17 @@ struct Word {
     kStrideY,
     kStrideChannel,
     kStrideBatch,
-    kAlignment,  // The offset and the row, plane and batch strides or-ed; -1 if rows have gaps.
+    kMisalignment,  // See Placement::Misalignment.
+    kLastByte,      // Of its buffer.
     kFirstX,
     kFirstY,
-    kCountX,
-    kCountY,
+    kLastX,
+    kLastY,
     kWidth,
     kHeight,
     // Of the operand `index`, counted through the graph.
     kBits,
+    kEntry,  // The table's entry `detail`, as ToBits.
     kTableStart,
     kBorderMode,
     kBorderBits,
@@ -70,16 +74,12 @@ struct Word {
     kScaleY,
     kShiftX,
     kShiftY,
-    kDivisorX,
-    kDivisorY,
+    kFactorX,  // Of the map's Divisor.
+    kFactorY,
+    kFactorShiftX,
+    kFactorShiftY,
     // Of the dispatch.
-    kBeginX,
-    kBeginY,
-    kEndX,
-    kEndY,
-    kBlockX,
-    kBlockY,
-    kPlane,
+    kGrid,  // Word `index` of its Grid.
     kPlanes,
     kTableWords,
     kZero,
@@ -87,69 +87,80 @@ struct Word {
 
   Kind kind;
   int32_t index;
+  int32_t detail;
 
   friend bool operator==(const Word&, const Word&) = default;
 };
 
+// What the paths of one shader share, ahead of main.
+struct Preamble {
+  std::vector<Word> words;
+  std::string declarations;
+  bool indexes_tables = false;  // With anything but a constant.
+  bool shares_tables = false;
+};
+
+// A finished path.
+struct Path {
+  std::string text;
+  int64_t cost = 0;       // About how many instructions it has.
+  int64_t work = 0;       // And how many it runs, taking a loop to make a few trips.
+  int64_t registers = 0;  // The most values that are live at once, in the order of the text.
+};
+
 class Writer {
  public:
-  // A name for `expression`, which has this GLSL type.
-  Term Let(std::string_view type, const Term& expression) {
-    Block& block = blocks_[expression.level];
-    const auto [entry, is_new] = block.names.try_emplace(absl::StrCat(type, expression.text));
-    if (is_new) {
-      entry->second = NewName("t");
-      Line(expression.level, absl::StrCat(type, " ", entry->second, " = ", expression.text, ";"));
-    }
-    return {entry->second, expression.level, expression.varies};
-  }
+  explicit Writer(Preamble preamble = {}) : preamble_(std::move(preamble)) {}
 
-  std::string NewName(std::string_view prefix) { return absl::StrCat(prefix, next_name_++); }
+  // A name for `expression`, which has this GLSL type and takes `cost` instructions.
+  Term Let(std::string_view type, const Term& expression, int cost = 1);
 
-  void Line(int level, std::string_view text) {
-    absl::StrAppend(&blocks_[level].text, std::string(size_t{2} * std::max(level, 1), ' '), text,
-                    "\n");
-  }
+  // A name for statements that are defined later. They may declare any variables that are called
+  // by it, an underscore and something more.
+  std::string Reserve(int level);
 
-  // The level of the innermost block.
-  int level() const { return static_cast<int>(blocks_.size()) - 1; }
+  // Gives a name its statements, in place of any that it had.
+  void Define(const std::string& name, std::string text, int64_t cost);
 
-  void OpenLoop() { blocks_.emplace_back(); }
-  void CloseLoop(std::string_view header) {
-    const std::string body = blocks_.back().text;
-    blocks_.pop_back();
-    Line(level(), absl::StrCat(header, " {"));
-    blocks_.back().text += body;
-    Line(level(), "}");
-  }
+  // A loop is a name, whose definition has kLoopBody where the statements within it go.
+  static constexpr std::string_view kLoopBody = "@";
+  std::string OpenLoop();
+  void CloseLoop() { open_.pop_back(); }
+
+  // The level of the innermost block, and a number that only the open block at `level` has.
+  int level() const { return static_cast<int>(open_.size()) - 1; }
+  int BlockAt(int level) const { return open_[level].id; }
+
+  // Has the path compute a name, after those that were needed before it.
+  void Need(const std::string& name) { needed_ += name + " "; }
 
   // An int from the uniform. `axis` moves from an x kind to its y.
-  Term Uniform(Word::Kind kind, int32_t index = 0, int axis = 0) {
-    const Word word{static_cast<Word::Kind>(kind + axis), index};
-    const auto place = std::ranges::find(words_, word) - words_.begin();
-    if (place == std::ssize(words_)) words_.push_back(word);
-    return Cat("u[", place / 4, "].", std::string_view("xyzw").substr(place % 4, 1));
-  }
+  Term Uniform(Word::Kind kind, int32_t index = 0, int axis = 0, int32_t detail = 0);
 
   // Adds a function or declaration ahead of main, unless it is there.
-  void Declare(std::string_view text) {
-    if (declarations_.find(text) == std::string::npos) declarations_ += text;
-  }
+  void Declare(std::string_view text);
 
-  const std::vector<Word>& words() const { return words_; }
-  const std::string& declarations() const { return declarations_; }
-  std::string body() const { return blocks_[kPrologue].text + blocks_[kBody].text; }
+  Preamble& preamble() { return preamble_; }
+
+  Path Finish() const;
 
  private:
-  struct Block {
-    std::string text;
-    std::map<std::string, std::string> names;
+  struct Statement {
+    int block;  // A negative number for the prologue and the body, and otherwise its loop.
+    std::string text = {};
+    int64_t cost = 0;
+    bool varies = true;
   };
 
-  std::vector<Block> blocks_ = std::vector<Block>(2);
-  std::vector<Word> words_;
-  std::string declarations_;
-  int next_name_ = 0;
+  struct Block {
+    int id;
+    std::map<std::string, std::string> names = {};
+  };
+
+  Preamble preamble_;
+  std::vector<Statement> statements_;  // Statement n is named tn.
+  std::vector<Block> open_ = {{-2}, {-1}};
+  std::string needed_;
 };
 
 }  // namespace weft::gles::internal

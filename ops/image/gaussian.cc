@@ -121,10 +121,23 @@ constexpr auto kWeighAcross =
         .template WithLanesOf<uint8_t, kRadius == 0 ? 2 : 1>()
         .Unrolled();
 
+// The same for a GPU, whose lanes have 32 bits anyway.
+constexpr auto kWeighAcrossWide =
+    Kernel<Taps{.radius_y = 0}>([](auto in, auto weights) {
+      const auto at = [&](auto dx) { return Widen<uint32_t>(in(dx, 0)); };
+      const auto weight = [&](auto i) { return Widen<uint32_t>(weights[i]); };
+      const auto add = [&](auto i, auto sum) {
+        return sum + (at(-1 - i) + at(i + 1)) * weight(i + 1);
+      };
+      return Cast<uint8_t>(OverPairs<0>(weights, at(0) * weight(0) + 0x8000, add) >> 16);
+    }).Unrolled();
+
 template <int kRadius>
 Image<uint8_t> WeighedBlur(const Image<uint8_t>& in, Weights& across, Weights& down) {
-  const Image<uint16_t> columns = kWeighDown<kRadius>(in, down.Integers());
-  return kWeighAcross<kRadius>(columns.WithBorder(BorderAfter(in, 256)), across.Integers());
+  const Image<uint16_t> columns =
+      kWeighDown<kRadius>(in, down.Integers()).WithBorder(BorderAfter(in, 256));
+  if (in.on_gpu()) return kWeighAcrossWide(columns, across.Integers());
+  return kWeighAcross<kRadius>(columns, across.Integers());
 }
 
 // Position x of a doubled axis weighs pixels (x - 1) / 2 to (x + 2) / 2 by 1, 3, 3, 1. `early` is

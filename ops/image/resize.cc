@@ -148,6 +148,27 @@ constexpr auto kCoverAcross =
       return Covered(starts(0, 0), terms, taps, [&](auto dx) { return in(dx, 0); }) * unit;
     });
 
+// The same sums in one kernel, which saves a GPU a trip through memory while the window is small.
+constexpr int kMostTapsInBoth = 64;
+constexpr auto kCoverBoth = Kernel<Position{}, Taps{}>(
+    [](auto at, auto in, auto across, auto down, auto columns, auto rows, auto unit) {
+      const auto over_x = [&, left = Remainder(at.x, across)](const auto& each) {
+        return Covered(left, across, columns, each);
+      };
+      const auto over_y = [&, top = Remainder(at.y, down)](const auto& each) {
+        return Covered(top, down, rows, each);
+      };
+      // Along rows is kinder to the cache, but integers must round as they do in two stages.
+      if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
+        return over_y([&](auto dy) { return over_x([&](auto dx) { return in(dx, dy); }); }) * unit;
+      } else {
+        const auto column = [&](auto dx) {
+          return over_y([&](auto dy) { return Widen<float>(in(dx, dy)); });
+        };
+        return over_x(column) * unit;
+      }
+    });
+
 constexpr auto kMeanOf4 =
     Stencil<1>([](auto in) {
       if constexpr (std::is_same_v<TypeOf<decltype(in)>, float>) {
@@ -177,12 +198,17 @@ AnyImage Area(const Image<T>& in, int64_t width, int64_t height) {
                                 "; expected it to shrink by at most ", kMaxWindow));
   }
   // Taps beyond the edge have no weight, so the border does not matter.
-  const auto rows = kCoverDown(in.WithBorder(Border::Replicate()).MappedY(y), TermsOf(y), taps(y));
+  const Image<T> source = in.WithBorder(Border::Replicate());
+  const double unit = 1 / static_cast<double>(x.scale * y.scale);
+  if (in.on_gpu() && taps(x) * taps(y) <= kMostTapsInBoth) {
+    return image_ops::RoundedTo(
+        in.type(), kCoverBoth(source.Mapped(x, y), TermsOf(x), TermsOf(y), taps(x), taps(y), unit));
+  }
+  const auto rows = kCoverDown(source.MappedY(y), TermsOf(y), taps(y));
   const auto starts = kColumnStarts(in.canvas(width, 1), TermsOf(x));
-  return image_ops::RoundedTo(
-      in.type(),
-      kCoverAcross(rows.WithBorder(Border::Replicate()).MappedX(x), EveryRow(starts, height),
-                   TermsOf(x), taps(x), 1 / static_cast<double>(x.scale * y.scale)));
+  return image_ops::RoundedTo(in.type(),
+                              kCoverAcross(rows.WithBorder(Border::Replicate()).MappedX(x),
+                                           EveryRow(starts, height), TermsOf(x), taps(x), unit));
 }
 
 }  // namespace

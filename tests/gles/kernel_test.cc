@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <random>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "tests/status_matchers.h"
@@ -27,32 +28,70 @@ gles::Tensor<T> OnGpu(const FeatureShape& size) {
   return *gles::Tensor<T>::CreateImage(TestContext(), size);
 }
 
-TEST(Kernels, CompileOnceForAllSizesParametersAndPlaces) {
-  const auto compiles_for = [](int64_t size, const Border& border) {
-    const int64_t before = TestContext().statistics().compiles;
-    const std::vector<float> weights(size + 3, 1 / static_cast<float>(size));
-    EXPECT_OK(weft::Run(Filter2d{weights, 1}, OnGpu({size, size}), OnGpu({size, size}), border));
-    EXPECT_OK(weft::Run(Resize{}, OnGpu({size * 3, size + 7}), OnGpu({size, size}), border));
-    return TestContext().statistics().compiles - before;
-  };
-  EXPECT_GT(compiles_for(8, Border::Replicate()), 0);
-  EXPECT_EQ(compiles_for(8, Border::Replicate()), 0);
-  EXPECT_EQ(compiles_for(9, Border::Wrap()), 0);
-  EXPECT_EQ(compiles_for(200, Border::Reflect()), 0);
+// The sum of `count` taps along a row.
+constexpr auto kSum = Kernel<Taps{}>([](auto in, auto count) {
+  return Fold(count, uint8_t{0}, [&](auto i, auto sum) { return sum + in(i - 1, 0); });
+});
+
+// Runs the test on the tiling of the largest GPUs, whichever this is.
+class LargeBlocks : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_OK(gles::SetTiling(TestContext(), {.group = {8, 4}})); }
+  void TearDown() override {
+    ASSERT_OK(gles::SetTiling(TestContext(), gles::DefaultTiling(TestContext().info())));
+  }
+
+  // Rows of 64 are aligned where they are dense, and the others cut blocks on every side.
+  const VerifyOptions options_{.sizes = {{64, 13}, {64, 21}, {64, 8}, {37, 19}, {2, 3}},
+                               .borders = {Border::Replicate()},
+                               .channels = {1}};
+};
+
+// How much `counter` grows during one run.
+int64_t Count(int64_t gles::Statistics::* counter, const auto& function, const FeatureShape& from,
+              const FeatureShape& to, const Border& border = Border::Replicate()) {
+  const gles::Tensor<uint8_t> in = OnGpu(from);
+  gles::Tensor<uint8_t> out = OnGpu(to);
+  const gles::Statistics before = TestContext().statistics();
+  EXPECT_OK(weft::Run(function, in, out, border));
+  EXPECT_EQ(TestContext().statistics().bytes_downloaded, before.bytes_downloaded);
+  return TestContext().statistics().*counter - before.*counter;
 }
 
-TEST(Kernels, FuseWhereNoAxisIsCrossedTwice) {
+TEST(Kernels, CompileOnceForAllSizesParametersAndPlaces) {
+  const auto compiles_for = [](int size, const Border& border) {
+    const auto sum = [&](auto in) { return kSum(in, size / 8 + size % 8); };
+    constexpr auto kCompiles = &gles::Statistics::compiles;
+    return Count(kCompiles, sum, {size, size}, {size, size}, border) +
+           Count(kCompiles, Resize{}, {size * 3, size + 7}, {size, size}, border);
+  };
+  EXPECT_GT(compiles_for(8, Border::Reflect101()), 0);
+  EXPECT_EQ(compiles_for(8, Border::Reflect101()), 0);
+  EXPECT_EQ(compiles_for(9, Border::Wrap()), 0);
+  EXPECT_EQ(compiles_for(400, Border::Reflect()), 0);
+}
+
+TEST(Kernels, CompileAnUnrolledKernelForEachSmallWindow) {
+  const auto compiles_for = [](int taps, float weight) {
+    const std::vector<float> weights(taps, weight);
+    return Count(&gles::Statistics::compiles, Filter2d{weights, 1}, {8, 8}, {8, 8});
+  };
+  EXPECT_GT(compiles_for(11, 0.5f), 0);
+  EXPECT_EQ(compiles_for(11, 0.25f), 0);
+  EXPECT_GT(compiles_for(12, 0.5f), 0);
+  EXPECT_GT(compiles_for(40, 0.5f), 0);
+  EXPECT_EQ(compiles_for(203, 0.5f), 0);
+}
+
+TEST_F(LargeBlocks, FuseWhereThatSavesWork) {
   const auto dispatches = [](const auto& function) {
-    const gles::Tensor<uint8_t> in = OnGpu({16, 16});
-    gles::Tensor<uint8_t> out = OnGpu({16, 16});
-    const gles::Statistics before = TestContext().statistics();
-    EXPECT_OK(weft::Run(function, in, out));
-    EXPECT_EQ(TestContext().statistics().bytes_downloaded, before.bytes_downloaded);
-    return TestContext().statistics().dispatches - before.dispatches;
+    return Count(&gles::Statistics::dispatches, function, {16, 16}, {16, 16});
   };
   EXPECT_EQ(dispatches(GaussianBlur{5}), 1);
   EXPECT_EQ(dispatches(UnsharpMask{}), 1);
-  EXPECT_EQ(dispatches(Edges{}), 2);
+  EXPECT_EQ(dispatches([](auto in) { return Dilate{3}(Erode{3}(in)); }), 1);
+  EXPECT_EQ(dispatches([](auto in) { return kAdd(kSum(in, 3), uint8_t{1}); }), 1);
+  EXPECT_EQ(dispatches(Erode{15}), 2);
 }
 
 TEST(Kernels, RunInPlaceOnRowsThatShareAWord) {
@@ -91,15 +130,39 @@ TEST(Kernels, RefuseLoopsThatASoftwareRendererWouldCutShort) {
   }
 }
 
-TEST(Kernels, AgreeWithTheBlocksOfALargeGpu) {
-  ASSERT_OK(gles::SetTiling(TestContext(), {.block_rows = 2, .group = {8, 4}}));
-  const VerifyOptions options{.borders = {Border::Reflect101(), Border::Undefined()},
-                              .channels = {1}};
-  EXPECT_THAT(GaussianBlur{3}, Verifies<uint8_t>(TestContext(), options));
-  EXPECT_THAT(Sobel(1, 0), Verifies<float>(TestContext(), options));
-  EXPECT_THAT(PyramidUp{}, Verifies<uint8_t>(TestContext(), options));
+TEST_F(LargeBlocks, AgreeWithTheScalarForm) {
+  EXPECT_THAT(GaussianBlur{5}, Verifies<uint8_t>(TestContext(), options_));
+  EXPECT_THAT(Median{3}, Verifies<uint8_t>(TestContext(), options_));
+  EXPECT_THAT(Sobel(1, 0), Verifies<uint8_t>(TestContext(), options_));
+  EXPECT_THAT(Sobel(1, 0), Verifies<float>(TestContext(), options_));
+  EXPECT_THAT(PyramidUp{}, Verifies<uint8_t>(TestContext(), options_));
+  EXPECT_THAT(BoxBlur(11, 2), Verifies<uint8_t>(TestContext(), options_));
+}
+
+TEST_F(LargeBlocks, ApplyTheBorderOfEachFusedStage) {
+  VerifyOptions options = options_;
+  options.borders = {Border::Undefined(), Border::Constant(200), Border::Reflect101(),
+                     Border::Wrap()};
+  const auto open = [](auto in) { return Dilate{3}(Erode{3}(in)); };
+  EXPECT_OK(Verify<uint8_t>(open, TestContext(), options).status());
+}
+
+// Each result takes pairs through other biases: negative, at the top of 16 bits, and past them.
+TEST_F(LargeBlocks, ComputeInPairsAtTheEndsOfTheirRange) {
+  static constexpr auto kMixed = Stencil<1, 0>([](auto in, auto factor) {
+    const auto at = [&](int dx) { return Widen<int16_t>(in(dx, 0)); };
+    const auto slope = at(-1) * 3 - at(1) * 100 + 7;
+    const auto wide =
+        Widen<uint16_t>(in(0, 0)) * Widen<uint16_t>(factor) + Widen<uint16_t>(in(1, 0));
+    return std::tuple{(slope >> 3) - Abs(at(0) - at(1)), Saturate<uint8_t>(at(0) * 2 - at(1) - 9),
+                      Cast<uint8_t>(((wide + 255) >> 4) ^ (wide & 0x3c) ^ (wide << 1))};
+  });
+  const auto mixed = [](auto in) { return kMixed(in, uint8_t{255}); };
+  EXPECT_OK(Verify<uint8_t>(mixed, TestContext(), options_).status());
+}
+
+TEST(Kernels, RefuseATilingThatCannotBe) {
   EXPECT_ERROR(gles::SetTiling(TestContext(), {.block_bytes = 5}), "4, 8 or 16 bytes");
-  ASSERT_OK(gles::SetTiling(TestContext(), gles::DefaultTiling(TestContext().info())));
 }
 
 template <class T, class Image>
