@@ -50,10 +50,11 @@ absl::StatusOr<Tensor<uint32_t>> NoiseWords(int64_t bytes) {
 
 // The best of several shapes of copy shader, beside weft's own.
 absl::Status Copies(Session& session) {
-  for (const int64_t megabytes : {8, 32, 128}) {
+  for (const int64_t megabytes : {8, 32, 128, 384}) {
     const std::string name = absl::StrCat("copy/", megabytes, "MB/");
     if (!session.Wants(name + "best") && !session.Wants(name + "weft")) continue;
     const int64_t bytes = megabytes * kMegabyte;
+    if (bytes > session.context().limits().storage_block_bytes) continue;
     WEFT_ASSIGN_OR_RETURN(const auto host, NoiseWords(bytes));
     WEFT_ASSIGN_OR_RETURN(const Words from, gles::ToDevice(session.context(), host));
     WEFT_ASSIGN_OR_RETURN(Words to, Words::Create(session.context(), host.shape()));

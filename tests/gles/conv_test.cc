@@ -81,8 +81,9 @@ TEST(SweepTest, TheTilesOfWideGpus) {
 }
 
 TEST(SweepTest, InvertedResidualsInOneDispatch) {
+  const bool software = TestContext().info().software;  // It takes seconds to compile each.
   uint32_t fused = 0;
-  for (uint32_t seed = 2000; fused < Seeds(8); ++seed) {
+  for (uint32_t seed = 2000; fused < Seeds(software ? 2 : 8); ++seed) {
     ASSERT_LT(seed, 2000 + Seeds(2000)) << "too few cases fuse";
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 2 == 0));
     const auto& [stride, dilation] =
@@ -92,6 +93,7 @@ TEST(SweepTest, InvertedResidualsInOneDispatch) {
         stride.x != stride.y || dilation.x * dilation.y != 1) {
       continue;
     }
+    if (software && kernel.x > 3) continue;
     const int64_t before = TestContext().statistics().dispatches;
     ASSERT_OK(CheckConvolution(made, {.fuse = true}))
         << "seed " << seed << ": " << made.description;

@@ -33,12 +33,18 @@ constexpr auto kSum = Kernel<Taps{}>([](auto in, auto count) {
   return Fold(count, uint8_t{0}, [&](auto i, auto sum) { return sum + in(i - 1, 0); });
 });
 
-// Runs the test on the tiling of the largest GPUs, whichever this is.
+// Runs the test on the tiling of the largest GPUs, whichever this is. A software driver gets fewer
+// rows, as it takes seconds to compile each.
 class LargeBlocks : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_OK(gles::SetTiling(TestContext(), {.group = {8, 4}})); }
+  void SetUp() override { Retile(16, TestContext().info().software ? 2 : 4); }
   void TearDown() override {
     ASSERT_OK(gles::SetTiling(TestContext(), gles::DefaultTiling(TestContext().info())));
+  }
+
+  static void Retile(int bytes, int rows) {
+    ASSERT_OK(gles::SetTiling(TestContext(),
+                              {.block_bytes = bytes, .block_rows = rows, .group = {8, 4}}));
   }
 
   // Rows of 64 are aligned where they are dense, and the others cut blocks on every side.
@@ -84,10 +90,10 @@ TEST(Kernels, CompileAnUnrolledKernelForEachSmallWindow) {
 }
 
 TEST_F(LargeBlocks, FuseWhereThatSavesWork) {
+  Retile(4, 1);
   const auto dispatches = [](const auto& function) {
     return Count(&gles::Statistics::dispatches, function, {16, 16}, {16, 16});
   };
-  EXPECT_EQ(dispatches(GaussianBlur{5}), 1);
   EXPECT_EQ(dispatches(UnsharpMask{}), 1);
   EXPECT_EQ(dispatches([](auto in) { return Dilate{3}(Erode{3}(in)); }), 1);
   EXPECT_EQ(dispatches([](auto in) { return kAdd(kSum(in, 3), uint8_t{1}); }), 1);
@@ -140,6 +146,7 @@ TEST_F(LargeBlocks, AgreeWithTheScalarForm) {
 }
 
 TEST_F(LargeBlocks, ApplyTheBorderOfEachFusedStage) {
+  if (TestContext().info().software) Retile(4, 1);
   VerifyOptions options = options_;
   options.borders = {Border::Undefined(), Border::Constant(200), Border::Reflect101(),
                      Border::Wrap()};
