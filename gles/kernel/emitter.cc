@@ -140,7 +140,8 @@ class Emitter {
     for (const Stored& image : written())
       element_bytes = std::max(element_bytes, std::gcd(image.PixelBytes(), tiling.block_bytes));
     // Neighbouring invocations should touch neighbouring bytes, most of all where they gather.
-    const int most_columns = std::min(tiling.block_bytes / element_bytes, group_.gathers ? 4 : 8);
+    const int most_columns = group_.gathers ? std::min(8 / element_bytes, 4)
+                                            : std::min(tiling.block_bytes / element_bytes, 8);
     const int most_rows = group_.loops_by_row ? 1 : tiling.block_rows;
     int pixel_bytes = 0;
     for (const Stored& image : images_) pixel_bytes += image.PixelBytes();
