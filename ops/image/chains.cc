@@ -62,22 +62,28 @@ WEFT_INLINE auto Cornerness(const V& xx, const V& xy, const V& yy, const K& k) {
 constexpr auto kCornerness =
     Elementwise([](auto xx, auto xy, auto yy, auto k) { return Cornerness(xx, xy, yy, k); });
 
-// The usual blocks are summed straight from the gradients.
+// The usual blocks are summed straight from the gradients. A row's three sums are taken together,
+// so that its taps soon leave their registers.
 template <int kBlock, class In>
-WEFT_INLINE auto BlockSum(const In& a, const In& b) {
-  const auto row = [&](int dy) __attribute__((always_inline)) {
+WEFT_INLINE auto RowOfProducts(const In& x, const In& y, int dy) {
+  const auto sum = [&](const In& a, const In& b) __attribute__((always_inline)) {
     const auto two = MulAdd(a(-1, dy), b(-1, dy), a(0, dy) * b(0, dy));
-    return kBlock == 2 ? two : MulAdd(a(kBlock - 2, dy), b(kBlock - 2, dy), two);
+    if constexpr (kBlock == 2) return two;
+    return MulAdd(a(kBlock - 2, dy), b(kBlock - 2, dy), two);
   };
-  if constexpr (kBlock == 2) return row(-1) + row(0);
-  return row(-1) + row(0) + row(kBlock - 2);
+  return std::array{sum(x, x), sum(x, y), sum(y, y)};
 }
 
 template <int kBlock>
-constexpr auto kBlockCornerness =
-    Stencil<1>([](auto x, auto y, auto k) {
-      return Cornerness(BlockSum<kBlock>(x, x), BlockSum<kBlock>(x, y), BlockSum<kBlock>(y, y), k);
-    }).template WithRows<4>();
+constexpr auto kBlockCornerness = Stencil<1>([](auto x, auto y, auto k) {
+                                    auto sums = RowOfProducts<kBlock>(x, y, -1);
+#pragma unroll
+                                    for (int dy = 0; dy < kBlock - 1; ++dy) {
+                                      const auto row = RowOfProducts<kBlock>(x, y, dy);
+                                      sums = {sums[0] + row[0], sums[1] + row[1], sums[2] + row[2]};
+                                    }
+                                    return Cornerness(sums[0], sums[1], sums[2], k);
+                                  }).template WithRows<4>();
 
 // `terms` holds each channel's factor, and then each channel's offset.
 template <class T>
