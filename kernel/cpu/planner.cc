@@ -10,6 +10,8 @@ module;
 
 module weft.kernel.cpu.planner;
 
+import weft.kernel.cpu.sweep;
+
 namespace weft::kernel {
 namespace {
 
@@ -51,51 +53,6 @@ bool CanBePeriodic(const Graph& graph, const Stage& stage) {
                 graph.images()[operand.image].domain[1] == rows;
   });
   return periodic;
-}
-
-// The most bytes that one unit has in any of a kernel's rows.
-int64_t UnitBytes(const Code& code) {
-  int64_t bytes = 1;
-  const auto widen = [&](const auto& spec) {
-    bytes = std::max<int64_t>(bytes, SizeOf(spec.type) * int64_t{std::max(spec.channels, 1)});
-  };
-  std::ranges::for_each(code.outputs, widen);
-  for (const ArgumentSpec& argument : code.arguments) {
-    if (argument.kind == ArgumentKind::kTaps) widen(argument);
-  }
-  return bytes;
-}
-
-// Rows that advance together must have their cache lines in the same columns.
-bool CanStream(const Code& code, const Schedule& plan, const Step& step) {
-  for (size_t index = 0; const OutputSpec& output : code.outputs) {
-    const int32_t surface = step.targets[index++].surface;
-    if (surface == kNone || plan.surfaces[surface].y % kLineBytes != 0 || output.channels > 1 ||
-        output.type != code.outputs[0].type) {
-      return false;
-    }
-  }
-  return true;
-}
-
-Sweep ChooseSweep(const Stage& stage, const Schedule& plan, const Step& step) {
-  constexpr int64_t kStreams = 4;
-  constexpr int64_t kPieceBytes = 512;
-  const auto is_surface = [](const Source& source) { return source.place.surface != kNone; };
-  const auto sources = std::span(plan.sources).subspan(step.first_source, step.source_count);
-  const bool streams = plan.traffic == Traffic::kLargeOutput && step.is_final;
-  if (plan.traffic == Traffic::kCached || stage.hand_written.simd != nullptr ||
-      step.units < kPieceBytes ||
-      (streams ? !CanStream(*stage.code, plan, step) : std::ranges::none_of(sources, is_surface))) {
-    return {};
-  }
-  // A block, or several outputs, are several streams already. Samples are read best along whole
-  // rows.
-  const SimdCode& simd = stage.simd(plan.isa);
-  if (simd.block_rows > 1 || stage.code->outputs.size() > 1 || sources.empty())
-    return {simd.block_rows, step.units, streams};
-  const int64_t units = kPieceBytes / UnitBytes(*stage.code);
-  return {kStreams, __builtin_align_up(units, std::max<int64_t>(simd.lanes, kLineBytes)), streams};
 }
 
 }  // namespace

@@ -102,8 +102,6 @@ struct Source {
 struct Stretch {
   int32_t first = 0;
   int32_t end = 0;
-
-  
 };
 
 enum class StepKind : uint8_t { kKernel, kCopy, kShuffle };

@@ -2,10 +2,8 @@
 
 #include "iterate/hwy_targets.h"
 
-
 #include <cstddef>
 #include <cstdint>
-
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernel/cpu/shuffle-inl.h"

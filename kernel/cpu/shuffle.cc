@@ -16,7 +16,6 @@ namespace weft::kernel {
 static_assert(sizeof(Shuffle) == sizeof(HWY_NAMESPACE::Step));
 HWY_EXPORT(ShuffleRows);
 
-
 namespace {
 
 struct Window {

@@ -161,7 +161,8 @@ int32_t TilePlanner::AddShuffle(const Source& source, const PixelFormat& format,
             .targets = {Place{.ring = ring}},
             .first_shuffle = std::ssize(schedule_->shuffles),
             .groups = bytes / kGroupBytes};
-  step.shuffles_per_group = PlanShuffles(pixels_, format.bytes(), Interval::Below(readable), schedule_->shuffles);
+  step.shuffles_per_group =
+      PlanShuffles(pixels_, format.bytes(), Interval::Below(readable), schedule_->shuffles);
   AddStep(step, {&source, 1});
   pixels_.clear();
   return ring;
@@ -215,7 +216,7 @@ Source TilePlanner::Shuffled(const Operand& operand, const Interval& columns,
     }
 
     EndRun(format);
- source = FromRing(AddShuffle(source, format, readable), 0, {}, {});
+    source = FromRing(AddShuffle(source, format, readable), 0, {}, {});
     readable = columns.size() * runs * format.bytes() + kWindowBytes;
   }
 

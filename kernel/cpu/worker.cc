@@ -10,6 +10,8 @@ module;
 
 module weft.kernel.cpu.worker;
 
+import weft.kernel.cpu.sweep;
+
 namespace weft::kernel {
 namespace {
 
@@ -26,50 +28,6 @@ struct SurfaceSampler : Sampler {
                         self.batch);
   }
 };
-
-// The units of an output row that fill whole cache lines. What is left at each end is nothing, or
-// at least a vector, so that no line gets both kinds of store.
-Interval WholeLines(const std::byte* row, int64_t units, int64_t unit_bytes, int64_t lanes) {
-  const int64_t step = std::max(lanes, kLineBytes / unit_bytes);
-  int64_t first = (__builtin_align_up(row, kLineBytes) - row) / unit_bytes;
-  if (first != 0 && first < lanes) first += step;
-  int64_t end = first + (units - first) / step * step;
-  if (end != units && units - end < lanes) end -= step;
-  return {first, end - 1};
-}
-
-// Runs `code` on `rows` whole rows of `job`.
-void SweepOver(const Step& step, const SimdCode& code, std::span<const OutputSpec> outputs,
-               int64_t rows, RowJob& job) {
-  const auto run = [&](int64_t first, int64_t end, bool streams) {
-    if (first >= end) return;
-    job.first = first;
-    job.end = end;
-    job.streams = streams;
-    code.rows(job);
-  };
-  const Sweep& sweep = step.sweep;
-  job.top = 0;
-  job.bottom = rows;
-  if (sweep.rows == 0) return run(0, step.units, false);
-
-  const bool streams =
-      sweep.streams &&
-      std::ranges::all_of(std::span(job.outputs).first(outputs.size()), [&](auto* each) {
-        return (each[0] - job.outputs[0][0]) % kLineBytes == 0;
-      });
-  const Interval middle =
-      streams ? WholeLines(job.outputs[0][0], step.units, SizeOf(outputs[0].type), code.lanes)
-              : Interval::Below(step.units);
-  for (; job.top < rows; job.top = job.bottom) {
-    job.bottom = std::min(rows, job.top + sweep.rows);
-    run(0, middle.first, false);
-    for (int64_t first = middle.first; first <= middle.last; first += sweep.units) {
-      run(first, std::min(first + sweep.units, middle.last + 1), streams);
-    }
-    run(middle.last + 1, step.units, false);
-  }
-}
 
 class Worker {
  public:
@@ -203,8 +161,9 @@ class Worker {
     const TapSource taps = Open(source, rows);
     const std::byte* const* const from = source.fan > 1 ? taps.rows : taps.rows + source.taps.first;
     if (step.kind == StepKind::kShuffle) {
-      return ApplyShuffles(&plan_.shuffles[step.first_shuffle], step.groups, step.shuffles_per_group, from,
-          Target(step.targets[0], 0, rows).pointers, rows.size());
+      return ApplyShuffles(&plan_.shuffles[step.first_shuffle], step.groups,
+                           step.shuffles_per_group, from, Target(step.targets[0], 0, rows).pointers,
+                           rows.size());
     }
     RunCopy(step, source, RowsAt(source.place, from, source.column), rows);
   }

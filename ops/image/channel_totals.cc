@@ -46,7 +46,9 @@ absl::StatusOr<Tiles> Tiles::Of(const AnyView& image) {
     surface.y = tiles.width_ * surface.x;
   }
   tiles.tile_width_ = std::clamp<int64_t>(tiles.width_, 1, kWidest);
-  tiles.tile_height_ = std::clamp<int64_t>(tiles.height_ / wanted / kRowsAtOnce, 1, kWidest / tiles.tile_width_) * kRowsAtOnce;
+  tiles.tile_height_ =
+      std::clamp<int64_t>(tiles.height_ / wanted / kRowsAtOnce, 1, kWidest / tiles.tile_width_) *
+      kRowsAtOnce;
   tiles.across_ = (tiles.width_ + tiles.tile_width_ - 1) / tiles.tile_width_;
   tiles.down_ = (tiles.height_ + tiles.tile_height_ - 1) / tiles.tile_height_;
   return tiles;
