@@ -223,6 +223,7 @@ class Scan {
     std::vector<std::array<float, 4>> all(tiles() * channels());
     WEFT_RETURN_IF_ERROR(Download(results, weft::View<float>(all[0].data(), shape)));
     std::vector<decltype(finish({}))> finished;
+    finished.reserve(channels());
     for (int64_t channel = 0; channel < channels(); ++channel)
       finished.push_back(finish(std::span(all).subspan(channel * tiles(), tiles())));
     return finished;

@@ -226,7 +226,7 @@ Number Arithmetic::Apply(Op op, DataType type, std::span<const Number> operands)
     if (a.range.last <= b.range.first) return op == Op::kMin ? a : b;
     if (b.range.last <= a.range.first) return op == Op::kMin ? b : a;
   }
-  if (is_integer && op == Op::kMultiply && b.range == Interval{1, 1}) return a;
+  if (is_integer && op == Op::kMultiply && b.range == Interval{1, 1}) return first;
   const Term expression = op == Op::kMin || op == Op::kMax
                               ? Cat(op == Op::kMin ? "min(" : "max(", a, ", ", b, ")")
                               : Cat(a, Symbol(op, a.type == kernel::kMaskType), b);

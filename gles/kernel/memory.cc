@@ -88,8 +88,8 @@ Term Memory::RowAddress(const Stored& image, const Place& row) {
 
 Term Memory::ElementAddress(const Stored& image, const Point& at, int channel) {
   const Term row = RowAddress(image, at[1]);
-  const Term pixel = writer_.Let("int", Cat(row, " + ", at[0].Position(), " * ",
-                                            writer_.Uniform(Word::kStrideX, image.image)));
+  Term pixel = writer_.Let("int", Cat(row, " + ", at[0].Position(), " * ",
+                                      writer_.Uniform(Word::kStrideX, image.image)));
   if (channel == 0) return pixel;
   return writer_.Let(
       "int", Cat(pixel, " + ", channel, " * ", writer_.Uniform(Word::kStrideChannel, image.image)));

@@ -217,8 +217,7 @@ Pairs::Half Pairs::HalfOf(std::span<const Number> elements) {
   if (which != other || !low_bias || !high_bias) return {};
   const auto byte = [&](const Pair& pair, int64_t bias) {
     const Term bits = WithBias(pair, bias);
-    if (bias == 0 && pair.range.last < 256) return bits;
-    return Let(Cat(bits, " & ", Twice(0xff)));
+    return bias == 0 && pair.range.last < 256 ? bits : Let(Cat(bits, " & ", Twice(0xff)));
   };
   const Term even = byte(low, *low_bias);
   return {Let(Cat(even, " + ", byte(high, *high_bias), " * 256u")), which};

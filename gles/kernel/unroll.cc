@@ -90,6 +90,7 @@ class Replay {
     const auto results =
         static_cast<NodeId>(std::ranges::find_if(trace_.nodes, is_result) - trace_.nodes.begin());
     std::vector<NodeId> state;
+    state.reserve(loop.carried.size());
     for (const NodeId id : loop.carried) state.push_back(copies_[trace_.nodes[id].operands[0]]);
     const auto step = [&](NodeId index, std::vector<NodeId> values) {
       copies_[loop.index] = index;
