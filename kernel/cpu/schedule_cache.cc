@@ -60,7 +60,7 @@ absl::Status ScheduleCache::PlaceSurfaces(const Graph& graph, std::span<const An
   std::ranges::transform(inputs, surfaces.begin(), Surface::Of);
   std::ranges::transform(outputs, &surfaces[images.size()], Surface::Of);
 
-  int64_t total = 0;
+  int64_t total = 1;  // Even an empty image needs an address to count from.
   for (size_t id = inputs.size(); id < images.size() && total >= 0; ++id) {
     const int64_t bytes =
         entry.storage[id] == Storage::kSurface ? Surface::BytesFor(images[id]) : 0;

@@ -21,6 +21,7 @@ void* operator new(size_t size) {
   ++allocations;
   return std::malloc(size);
 }
+void* operator new(size_t size, const std::nothrow_t&) noexcept { return operator new(size); }
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, size_t) noexcept { std::free(block); }
 

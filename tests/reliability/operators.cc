@@ -12,7 +12,7 @@ import weft.ops.image;
 namespace weft {
 
 NamedOperator MakeOperator(int64_t kind, int a, int b) {
-  const auto named = [&](const char* name, auto apply) {
+  const auto named = [&](const char* name, const auto& apply) {
     return NamedOperator{absl::StrCat(name, "(", a, ", ", b, ")"), apply};
   };
   const auto resize = [&](const char* name, Interpolation how) {
