@@ -45,6 +45,8 @@ struct Use {
   Extent usual = kUsualBlock;
   Extent least = kLeastBlock;
   Extent frame = {1, 1};
+  // Whether the frame's places along an axis are no longer known to be neighbours.
+  std::array<bool, 2> scattered = {};
 
   void Add(const Use& other) {
     if (other.group == kNobody) return;
@@ -59,6 +61,7 @@ struct Use {
       usual[axis] = std::max(usual[axis], other.usual[axis]);
       least[axis] = std::max(least[axis], other.least[axis]);
       frame[axis] = std::max(frame[axis], other.frame[axis]);
+      scattered[axis] |= other.scattered[axis];
     }
   }
 };
@@ -237,7 +240,12 @@ class Partition {
       };
       grow(use.usual[axis], !gathers);
       grow(use.least[axis], !gathers);
-      grow(use.frame[axis], !gathers && !resolves);
+      // A lone pixel does not know where it lies within a stretched one, so readers whose offsets
+      // differ share nothing either.
+      const bool stretches = reading == Reading::kFixed && map.divisor > 1;
+      use.scattered[axis] |= gathers || resolves || stretches;
+      grow(use.frame[axis], !use.scattered[axis]);
+      if (stretches) use.frame[axis] *= 2;
     }
     return use;
   }

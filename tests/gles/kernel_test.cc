@@ -89,6 +89,16 @@ TEST(Kernels, CompileAnUnrolledKernelForEachSmallWindow) {
   EXPECT_EQ(compiles_for(203, 0.5f), 0);
 }
 
+// As one shader this has three thousand loads for a pixel, which no driver compiles in minutes.
+TEST_F(LargeBlocks, DoNotFuseWindowsThroughAnEnlargement) {
+  Retile(4, 1);
+  const auto pipeline = [](const AnyImage& in) {
+    return GaussianBlur{3, 1}(PyramidUp{}(AbsoluteDifference{}(Dilate{5}(in), Erode{6}(in))));
+  };
+  EXPECT_GT(Count(&gles::Statistics::dispatches, pipeline, {33, 18}, {66, 36}, Border::Undefined()),
+            1);
+}
+
 TEST_F(LargeBlocks, FuseWhereThatSavesWork) {
   Retile(4, 1);
   const auto dispatches = [](const auto& function) {
