@@ -109,7 +109,7 @@ absl::StatusOr<const Schedule*> ScheduleCache::For(const Graph& graph,
                     });
   ChooseStorage(graph, entry.storage);
   WEFT_RETURN_IF_ERROR(PlaceSurfaces(graph, inputs, outputs, entry));
-  const absl::Status planned = UnlessOutOfMemory("the plan of a row", [&] {
+  absl::Status planned = UnlessOutOfMemory("the plan of a row", [&] {
     planner_.Plan(graph, entry.storage, in_place, schedule);
     return absl::OkStatus();
   });
