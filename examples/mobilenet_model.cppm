@@ -14,6 +14,7 @@ export import weft.tensor.host_tensor;
 
 export namespace weft::examples {
 
+// The network's layers, and the tensors that hold their weights.
 class MobileNetModel {
  public:
   // What the network takes: RGB from -1 to 1.

@@ -21,6 +21,7 @@ export import weft.ops.conv;
 
 export namespace weft::examples {
 
+// The packed layers and the maps between them. `Device` is nothing for the CPU.
 template <class... Device>
 class MobileNet {
  public:

@@ -50,10 +50,12 @@ absl::StatusOr<Geometry> CheckedInput(std::string_view name, const A& accessor) 
   return Geometry{shape, {}, LayoutOf(accessor), MarginOf(accessor)};
 }
 
+// The same for an accessor that is to be written, whose elements must not overlap one another.
 template <WritableAccessor A>
 absl::StatusOr<Geometry> CheckedOutput(A& accessor) {
-  if constexpr (StridedAccessor<A>)
+  if constexpr (StridedAccessor<A>) {
     WEFT_RETURN_IF_ERROR(AnyView(accessor).ValidateOutput("output"));
+  }
   return CheckedInput("output", accessor);
 }
 

@@ -19,6 +19,7 @@ import weft.tensor.convert;
 
 export namespace weft::reference {
 
+// Reduces each window of each channel, as Pooling describes. An average is summed in double.
 template <ReadableAccessor In, WritableAccessor Out>
   requires FeatureValue<ValueOf<In>> && std::same_as<ValueOf<In>, ValueOf<Out>>
 absl::Status Pool(const Pooling& pooling, const In& input, Out&& output) {
@@ -50,7 +51,7 @@ absl::Status Pool(const Pooling& pooling, const In& input, Out&& output) {
   return absl::OkStatus();
 }
 
-// See PlanSoftmax.
+// Turns the channels x of each pixel into exp(scale * x) over their sum, worked out in double.
 template <ReadableAccessor In, WritableAccessor Out>
   requires FeatureValue<ValueOf<In>> && std::same_as<ValueOf<Out>, float>
 absl::Status Softmax(const In& input, Out&& output, float scale = 1) {

@@ -2,8 +2,7 @@
 //
 //   auto block = weft::Pack(weft::Separable{
 //       .depthwise = {.weights = {taps}, .sliding = {.pads = weft::Pads::Same()}},
-//       .pointwise = {.weights = {matrix}, .bias = bias, .activation =
-//       weft::Activation::Relu6()}});
+//       .pointwise = {.weights = {matrix}, .activation = weft::Activation::Relu6()}});
 //   absl::Status status = block->Run(input, output);
 //
 // See docs/convolution.md.
@@ -48,6 +47,7 @@ class PackedConvolution {
   std::unique_ptr<const Stages> stages_;
 };
 
+// Checks a layer or a block and copies its weights, so the caller's may then be freed.
 template <ConvolutionLayer L>
 absl::StatusOr<PackedConvolution> Pack(const L& layer) {
   const absl::StatusOr<ConvolutionSpec> spec = Describe(layer);

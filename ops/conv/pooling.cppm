@@ -7,7 +7,8 @@ export import weft.tensor.any_view;
 
 export namespace weft {
 
-// The output must not overlap the input.
+// Reduces each window of each channel, as Pooling describes. The output has the input's type and
+// the size that OutputShape gives, and must not overlap the input.
 absl::Status Pool(const Pooling& pooling, const AnyView& input, const AnyView& output);
 
 // Turns the channels x of each pixel into exp(scale * x) over their sum. The output is f32, and may

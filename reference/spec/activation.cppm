@@ -9,6 +9,7 @@ export namespace weft {
 // What a layer does to each result before storing it: a clamp, or hard-swish. The bounds are real
 // numbers, also in a quantised layer. The default does nothing.
 struct Activation {
+  // max(x, 0), the same up to 6, and any bounds.
   static constexpr Activation Relu() { return {.min = 0}; }
   static constexpr Activation Relu6() { return Clamp(0, 6); }
   static constexpr Activation Clamp(float low, float high) { return {.min = low, .max = high}; }

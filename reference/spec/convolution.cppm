@@ -49,6 +49,7 @@ struct ConvolutionStage {
 
   // How many input channels each output channel sees.
   constexpr int64_t depth() const { return depthwise ? 1 : input_channels; }
+  // Of a depthwise stage: how many output channels come from each input channel.
   constexpr int64_t multiplier() const { return output_channels / input_channels; }
 
   // Where a weight is, in `weights` or `integer.weights`. `input` is below depth().

@@ -21,6 +21,7 @@ enum class WeightOrder : uint8_t {
   kPyTorch,  // (O, I, KH, KW); depthwise (O, 1, KH, KW) or (O, KH, KW).
 };
 
+// A layer's weights, borrowed from the caller, and how to read them.
 struct Weights {
   AnyView values = {};  // f32, s8 or u8, at any strides.
   WeightOrder order = WeightOrder::kTfLite;

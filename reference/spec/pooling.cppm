@@ -13,6 +13,7 @@ export namespace weft {
 // The most pixels in one pooling window, so that 8-bit sums fit 32 bits.
 inline constexpr int64_t kMaxPoolingArea = 1 << 23;
 
+// What a window is reduced to: the mean of its pixels, or the largest.
 enum class PoolingKind : uint8_t { kAverage, kMax };
 
 // Reduces each window of each channel, in f32, s8 or u8. The output has the input's quantisation.
@@ -28,10 +29,12 @@ struct Pooling {
   SizeRounding rounding = SizeRounding::kFloor;
 };
 
+// A pooling's course over one input, with the default window worked out.
 struct PoolingPlan : SlidingPlan {
   XY window;
 };
 
+// The size of what `pooling` makes of `input`. It refuses the same sizes as a run does.
 absl::StatusOr<FeatureShape> OutputShape(const Pooling& pooling, const FeatureShape& input);
 
 // Checks the types, shapes and layouts of a pooling's arguments.

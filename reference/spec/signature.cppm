@@ -18,6 +18,7 @@ struct ConvolutionSignature {
   Sliding sliding = {};
   Residual residual = Residual::kNone;
 
+  // The size of what a run makes of `input`. It refuses the same sizes as a run does.
   absl::StatusOr<FeatureShape> OutputShape(const FeatureShape& input) const;
 
   // Checks the types, shapes and layouts of a run's arguments. `addend` is the tensor of

@@ -35,6 +35,7 @@ struct Pads {
   // As few as make the output ceil(input / stride) long, an odd one going right or below. This is
   // TensorFlow's SAME; PyTorch's `padding=n` is All(n).
   static constexpr Pads Same() { return {.same = true}; }
+  // The same on every side.
   static constexpr Pads All(int64_t pixels) { return {pixels, pixels, pixels, pixels}; }
 
   int64_t top = 0;
