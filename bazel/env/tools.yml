@@ -13,8 +13,8 @@ dependencies:
   - pkg-config=0.29
   - buildifier=8.5.1
   - shellcheck=0.11
-  - ruff
-  - mypy
+  - ruff=0.16
+  - mypy=2.3
   - libabseil=20260107.1
   - libhwy=1.4.0
   - libegl-devel=1.7
@@ -22,7 +22,6 @@ dependencies:
   - gtest=1.17.0
   - gmock=1.17.0
   - rapidcheck=2023.4.13
-  - benchmark=1.9.5
   - glslang=16
   - libpng=1.6
   - libjpeg-turbo=3
