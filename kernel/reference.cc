@@ -28,7 +28,45 @@ void ForEachElement(const Box& box, int64_t channels, int64_t batches, Visitor v
   }
 }
 
-void RunStage(const Graph& graph, const Stage& stage, std::span<const Surface> surfaces) {
+// The positions in `domain` that stand in for those of `read`.
+Interval StandIns(const Interval& read, const Interval& domain, BorderMode mode) {
+  Interval all = Interval::Empty();
+  for (int64_t position = read.first; position <= read.last; ++position) {
+    if (int64_t real = position; Resolve(mode, domain, real)) all = Hull(all, {real, real});
+  }
+  return all;
+}
+
+// For each stage, the pixels on which the outputs depend. The domain of a stage that reads a
+// parent-visible crop is the whole parent, which may be far larger.
+std::vector<Box> NeededPixels(const Graph& graph) {
+  std::vector<Box> needed(graph.stages().size(), {Interval::Empty(), Interval::Empty()});
+  const auto need = [&](const ImageNode& image, const Box& box) {
+    if (image.stage < 0 || box[0].empty() || box[1].empty()) return;
+    for (const int axis : {0, 1}) {
+      needed[image.stage][axis] = Hull(needed[image.stage][axis], box[axis]);
+    }
+  };
+  for (const ImageId id : graph.outputs()) need(graph.images()[id], graph.images()[id].written());
+  for (size_t index = needed.size(); index-- > 0;) {
+    const Stage& stage = graph.stages()[index];
+    if (needed[index][0].empty()) continue;
+    for (size_t slot = 0; const Operand& operand : graph.operands(stage)) {
+      const bool by_taps = stage.code->arguments[slot++].kind == ArgumentKind::kTaps;
+      if (operand.image == kNoImage) continue;
+      const ImageNode& image = graph.images()[operand.image];
+      const auto along = [&](int axis) {
+        return StandIns(operand.maps[axis](needed[index][axis]) + operand.taps[axis],
+                        image.domain[axis], operand.border.mode);
+      };
+      need(image, by_taps ? Box{along(0), along(1)} : image.domain);
+    }
+  }
+  return needed;
+}
+
+void RunStage(const Graph& graph, const Stage& stage, const Box& pixels,
+              std::span<const Surface> surfaces) {
   const Code& code = *stage.code;
   const std::span<const Operand> operands = graph.operands(stage);
   std::vector<Uniform> uniforms;
@@ -61,8 +99,7 @@ void RunStage(const Graph& graph, const Stage& stage, std::span<const Surface> s
       ++image;
     }
   };
-  ForEachElement(first.domain, code.whole_pixels ? 1 : first.size.channels, first.size.batches,
-                 unit);
+  ForEachElement(pixels, code.whole_pixels ? 1 : first.size.channels, first.size.batches, unit);
 }
 
 }  // namespace
@@ -81,7 +118,9 @@ absl::Status ExecuteReference(const Graph& graph, std::span<const AnyView> input
       surfaces.push_back(Surface::Over(memory.back().data(), image, /*planar=*/false));
     }
   }
-  for (const Stage& stage : graph.stages()) RunStage(graph, stage, surfaces);
+  for (size_t index = 0; const Box& pixels : NeededPixels(graph)) {
+    RunStage(graph, graph.stages()[index++], pixels, surfaces);
+  }
 
   for (size_t index = 0; const ImageId id : graph.outputs()) {
     const ImageNode& image = graph.images()[id];

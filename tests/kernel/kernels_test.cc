@@ -108,6 +108,25 @@ TEST(Stencil, ReadsTheParentOnlyWhenAsked) {
       {3, 3, 2}));
 }
 
+TEST(Stencil, TheReferenceComputesOnlyWhatACropNeedsOfItsParent) {
+  static int calls;
+  static constexpr auto kCounted = Elementwise([](auto v) {
+    ++calls;
+    return v + 1;
+  });
+  const auto parent = *Tensor<uint8_t>::Create({500, 500});
+  auto out = *Tensor<uint8_t>::Create({4, 2});
+  const auto run = [&] {
+    calls = 0;
+    return RunReference([](auto in) { return kRowSum(kCounted(in)); },
+                        *CropRect(parent, {100, 0, 4, 2}, Surroundings::kParent), out);
+  };
+  ASSERT_OK(run());  // The first run also traces the kernel.
+  ASSERT_OK(run());
+  EXPECT_EQ(calls, 6 * 2);
+  for (const uint8_t sum : ElementsOf(out)) EXPECT_EQ(sum, 3);
+}
+
 TEST(Stencil, AnUndefinedBorderShrinksTheValidRegion) {
   auto a = *Tensor<uint8_t>::Create({16, 16});
   auto b = *Tensor<uint8_t>::Create({16, 16});
