@@ -57,6 +57,7 @@ class Bordered {
   Padding frame_;
 };
 
+// The accessor is kept as Held says.
 template <ReadableAccessor A>
 Bordered(A&&, Border) -> Bordered<Held<A>>;
 template <ReadableAccessor A>

@@ -78,6 +78,7 @@ std::string ToString(BorderMode mode) {
   return kNames[static_cast<int>(mode)];
 }
 
+// The mode, and the value of a constant: "constant 10".
 std::string ToString(const Border& border) {
   if (border.mode != BorderMode::kConstant) return ToString(border.mode);
   return absl::StrCat(border.mode, " ", border.value);

@@ -12,6 +12,7 @@ export import weft.tensor.status;
 
 export namespace weft {
 
+// The instruction sets for which weft's CPU code is compiled.
 enum class Isa : uint8_t {
   kSse2,
   kAvx2,        // With FMA, F16C and BMI2.
@@ -24,6 +25,7 @@ enum class Isa : uint8_t {
 // Those that this machine can run, from the baseline to the best.
 std::span<const Isa> SupportedIsas();
 
+// The one that operators use now.
 Isa ActiveIsa();
 
 // Makes the whole process use `isa`, or fails if the machine lacks it. No operator may be running.

@@ -135,7 +135,7 @@ class Window {
   WindowAxis axes_[kMaxRank];
 };
 
-// It is written so as to live in registers.
+// Gives each point of a window in turn. It is written so as to live in registers.
 class Window::iterator {
  public:
   using value_type = Coordinates;

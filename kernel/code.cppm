@@ -18,8 +18,10 @@ export namespace weft::kernel {
 inline constexpr int kMaxArguments = 16;
 inline constexpr int kMaxOutputs = 8;
 
+// How a kernel reads an argument. The first two are images.
 enum class ArgumentKind : uint8_t { kTaps, kSamples, kParameter, kTable };
 
+// What a kernel's signature says of one argument.
 struct ArgumentSpec {
   ArgumentKind kind;
   DataType type;
@@ -27,6 +29,7 @@ struct ArgumentSpec {
   std::array<int, 2> radius = {};
 };
 
+// The same for an output.
 struct OutputSpec {
   DataType type;
   int channels;  // 0 if it has as many as the inputs.
@@ -45,7 +48,6 @@ struct Sampler {
 
   const std::byte* origin;
   Reach reach;
-
   uint32_t constant;
   // The pixels that exist. Axis 0 is x.
   std::array<int32_t, 2> first;
@@ -64,6 +66,7 @@ struct TapSource {
   const int64_t* offsets;
 };
 
+// One argument of a RowJob. Its ArgumentKind says which member counts.
 union RowArgument {
   TapSource taps;
   const Sampler* sampler;
@@ -98,8 +101,10 @@ struct RowJob {
   bool resumes;
 };
 
+// Does a job.
 using RowFunction = void (*)(const RowJob&);
 
+// A kernel's row loop for one instruction set.
 struct SimdCode {
   RowFunction rows;
   int lanes;
@@ -127,6 +132,7 @@ struct ScalarJob {
   uint32_t* results;                   // In the order of Trace::results.
 };
 
+// A kernel for one list of argument types, in all its forms. It has static storage.
 struct Code {
   std::span<const ArgumentSpec> arguments;
   std::span<const OutputSpec> outputs;

@@ -51,9 +51,11 @@ struct AxisMap {
 
 export namespace weft::kernel {
 
+// An index into Graph::images.
 using ImageId = int32_t;
 inline constexpr ImageId kNoImage = -1;
 
+// An input, or an output of a stage.
 struct ImageNode {
   DataType type;
   FeatureShape size;
@@ -86,6 +88,7 @@ struct Operand {
   int64_t table_offset = 0;
 };
 
+// One kernel, applied to a range of Graph::operands.
 struct Stage {
   const Code* code;
   HandWritten hand_written;
@@ -183,6 +186,7 @@ class Graph {
 // "the input" if there is one, and "input 2" if there are several.
 std::string ArgumentName(std::string_view role, size_t index, size_t count);
 
+// The host's overloads of what CheckAliasing asks of two views.
 inline bool MayOverlap(const AnyView& a, const AnyView& b) {
   return weft::MayOverlap(a.footprint(), b.footprint());
 }

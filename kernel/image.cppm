@@ -19,6 +19,12 @@ struct Canvas {
   FeatureShape size;
 };
 
+// The element type and the size of an image.
+struct ImageInfo {
+  DataType type;
+  FeatureShape size;
+};
+
 template <KernelElement T>
 class Image;
 
@@ -87,6 +93,7 @@ struct MappedImage {
   std::array<AxisMap, 2> maps;
 };
 
+// An image of T: what a pipeline's function is given, and what a kernel takes and returns.
 template <KernelElement T>
 class Image : public AnyImage {
  public:

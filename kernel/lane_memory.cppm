@@ -271,6 +271,7 @@ class Offsets {
 template <class Form>
 inline constexpr bool kLooksUpBytes = Form::kRegisterBytes >= 32 && Form::kCount % 32 == 0;
 
+// The entry of `table` for each lane of `index`.
 template <class T, int kLanes>
 WEFT_INLINE Register<T, kLanes> LookUpBytes(
     [[maybe_unused]] const void* table, [[maybe_unused]] const Register<uint8_t, kLanes>& index) {

@@ -14,6 +14,7 @@ export import weft.kernel.op;
 
 export namespace weft::kernel {
 
+// The compiler's vector of kCount values of T.
 template <class T, int kCount>
 struct VectorOf {
   using Type [[gnu::vector_size(kCount * sizeof(T))]] = T;
@@ -23,7 +24,6 @@ template <int kCount>
 struct VectorOf<bool, kCount> : VectorOf<int8_t, kCount> {};
 template <int kCount>
 struct VectorOf<Float16, kCount> : VectorOf<uint16_t, kCount> {};
-
 template <class T, int kCount>
 using Vector = typename VectorOf<T, kCount>::Type;
 

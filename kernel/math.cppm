@@ -29,7 +29,7 @@ WEFT_INLINE auto Select(const Value<bool, F>& mask, const A& if_true, const B& i
                                             V(if_false).rep()));
 }
 
-// As std::min and std::max: if either float is NaN, the result is the first operand.
+// The least operand. As with std::min, if either float is NaN, the result is the first operand.
 template <class A, class B, class... Rest>
   requires kernel::SameNumbers<A, B, Rest...>
 WEFT_INLINE auto Min(const A& a, const B& b, const Rest&... rest) {
@@ -39,6 +39,7 @@ WEFT_INLINE auto Min(const A& a, const B& b, const Rest&... rest) {
   return least;
 }
 
+// The greatest operand, with the same rule for NaN.
 template <class A, class B, class... Rest>
   requires kernel::SameNumbers<A, B, Rest...>
 WEFT_INLINE auto Max(const A& a, const B& b, const Rest&... rest) {
@@ -102,7 +103,7 @@ WEFT_INLINE auto MulAdd(const A& a, const B& b, const C& c) {
   }
 }
 
-// The sum or difference, held at the ends of an integer's range. Floats simply add.
+// The sum, held at the ends of an integer's range. Floats simply add.
 template <class A, class B>
   requires kernel::SameNumbers<A, B>
 WEFT_INLINE auto SaturatingAdd(const A& first, const B& second) {
@@ -119,6 +120,7 @@ WEFT_INLINE auto SaturatingAdd(const A& first, const B& second) {
   }
 }
 
+// The difference, held at the ends of an integer's range. Floats simply subtract.
 template <class A, class B>
   requires kernel::SameNumbers<A, B>
 WEFT_INLINE auto SaturatingSubtract(const A& first, const B& second) {
@@ -147,6 +149,7 @@ WEFT_INLINE auto RoundingShift(const Value<T, F>& x, const Count& count) {
   }
 }
 
+// The greatest whole number that is not above x.
 template <class F>
 WEFT_INLINE Value<float, F> Floor(const Value<float, F>& x) {
   return {F{}, F::template Unary<kernel::Op::kFloor>(x.rep())};
@@ -164,6 +167,7 @@ WEFT_INLINE Value<float, F> Sqrt(const Value<float, F>& x) {
   return {F{}, F::template Unary<kernel::Op::kSqrt>(x.rep())};
 }
 
+// It is reliable on every back end, which `x != x` is not.
 template <class F>
 WEFT_INLINE Value<bool, F> IsNan(const Value<float, F>& x) {
   // Tested on the bits, since a GPU's compiler may assume that x == x.

@@ -17,6 +17,7 @@ concept KernelInteger =
     std::same_as<T, uint8_t> || std::same_as<T, int8_t> || std::same_as<T, uint16_t> ||
     std::same_as<T, int16_t> || std::same_as<T, uint32_t> || std::same_as<T, int32_t>;
 
+// The types that have arithmetic in a kernel.
 template <class T>
 concept KernelNumber = KernelInteger<T> || std::same_as<T, float>;
 
@@ -28,6 +29,7 @@ concept KernelElement = KernelNumber<T> || std::same_as<T, Float16>;
 
 export namespace weft::kernel {
 
+// The operations that each form implements. All others are built from these.
 enum class Op : uint8_t {
   // Operands and result have one type, and integers wrap.
   kAdd,
@@ -87,6 +89,7 @@ constexpr uint32_t ToBits(T value) {
   }
 }
 
+// The inverse of ToBits.
 template <class T>
 constexpr T FromBits(uint32_t bits) {
   if constexpr (sizeof(T) == 4) {

@@ -34,11 +34,13 @@ struct Interval {
   friend constexpr bool operator==(const Interval&, const Interval&) = default;
 };
 
+// The least interval that holds both.
 constexpr Interval Hull(const Interval& a, const Interval& b) {
   if (a.empty() || b.empty()) return a.empty() ? b : a;
   return {std::min(a.first, b.first), std::max(a.last, b.last)};
 }
 
+// The numbers that are in both. It may be empty.
 constexpr Interval Overlap(const Interval& a, const Interval& b) {
   return {std::max(a.first, b.first), std::min(a.last, b.last)};
 }

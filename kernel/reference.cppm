@@ -9,6 +9,7 @@ export import weft.kernel.surface;
 
 export namespace weft::kernel {
 
+// As Execute, on the calling thread.
 absl::Status ExecuteReference(const Graph& graph, std::span<const AnyView> inputs,
                               std::span<const AnyView> outputs);
 

@@ -242,11 +242,6 @@ absl::Status Run(const Function& function, In&& in, Out&& out,
                          });
 }
 
-struct ImageInfo {
-  DataType type;
-  FeatureShape size;
-};
-
 // The type and size of the one image that `function` makes of a host tensor. Nothing is run.
 template <class Function, class In>
 absl::StatusOr<ImageInfo> ResultOf(const Function& function, const In& in) {

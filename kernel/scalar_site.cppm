@@ -20,6 +20,7 @@ WEFT_INLINE T TableEntry(const Uniform& table, int64_t index) {
   return static_cast<const T*>(table.elements)[index < 0 ? 0 : index > last ? last : index];
 }
 
+// Where the lambda gets its arguments in the scalar form.
 struct ScalarSite {
   using Form = Scalar;
   using Uniform = Scalar;
@@ -59,6 +60,7 @@ struct ScalarSite {
   const ScalarJob& job;
 };
 
+// Code::scalar for this signature.
 template <class Signature>
 void RunScalar(const ScalarJob& job) {
   uint32_t* next = job.results;

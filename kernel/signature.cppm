@@ -31,6 +31,7 @@ WEFT_INLINE auto Unpack(const std::array<V, kCount>& pixel) {
   }
 }
 
+// What the lambda gets for Taps.
 template <class Site, class T, int kChannels>
 struct TapReader {
   using Type = T;
@@ -44,6 +45,7 @@ struct TapReader {
   int slot;
 };
 
+// What the lambda gets for Samples.
 template <class Site, class T, int kChannels>
 struct SampleReader {
   using Type = T;
@@ -68,6 +70,7 @@ struct SampleReader {
   int slot;
 };
 
+// What the lambda gets for a table.
 template <class Site, class T, size_t kExtent>
 struct TableReader {
   using Type = T;
@@ -92,6 +95,7 @@ struct TableReader {
   int slot;
 };
 
+// What the lambda gets for Position.
 template <class Form, class UniformForm>
 struct PositionOf {
   Value<int32_t, Form> x;
@@ -131,6 +135,7 @@ struct ImageArgument {
   }
 };
 
+// As ImageArgument, for a number.
 template <class T>
 struct ParameterArgument {
   static constexpr ArgumentSpec kSpec = {ArgumentKind::kParameter, kDataTypeOf<T>};
@@ -141,6 +146,7 @@ struct ParameterArgument {
   }
 };
 
+// As ImageArgument, for a table.
 template <class T, size_t kExtent>
 struct TableArgument {
   static constexpr ArgumentSpec kSpec = {ArgumentKind::kTable, kDataTypeOf<T>};
@@ -196,6 +202,8 @@ struct ResultTraits<std::tuple<Output...>> {
   }
 };
 
+// A lambda together with the kinds and types of its arguments. A Site supplies their values in one
+// form.
 template <class Lambda, bool kPosition, class... Argument>
 struct Signature {
   static_assert(sizeof...(Argument) <= kMaxArguments, "A kernel has at most 16 arguments.");

@@ -21,12 +21,14 @@ export namespace weft::kernel {
 inline constexpr int kMaxTraceNodes = 1 << 16;
 inline constexpr int kMaxLoopDepth = 8;
 
+// An index into Trace::nodes.
 using NodeId = int32_t;
 inline constexpr NodeId kNoNode = -1;
 
 // Masks have no storage, and so no DataType of their own.
 inline constexpr DataType kMaskType = DataType::kUnknown;
 
+// The type of a node that holds a T.
 template <class T>
 inline constexpr DataType kTypeOf = kDataTypeOf<T>;
 template <>
@@ -68,6 +70,7 @@ struct Loop {
   std::vector<NodeId> next;
 };
 
+// What a kernel computes, with each node after its operands.
 struct Trace {
   std::vector<Node> nodes;
   std::vector<Loop> loops;

@@ -11,6 +11,7 @@ export import weft.kernel.signature;
 
 export namespace weft::kernel {
 
+// Where the lambda gets its arguments while it is traced: each is a node.
 struct TraceSite {
   using Form = Traced;
   using Uniform = Traced;
@@ -62,6 +63,7 @@ struct TraceSite {
   }
 };
 
+// Adds the kernel's nodes and results to the trace being recorded.
 template <class Signature>
 void RunTraced() {
   ForEachResult(Signature::Call(TraceSite{}), []<class T, class F>(const Value<T, F>& value) {
@@ -72,6 +74,7 @@ void RunTraced() {
 // Never freed, so that back ends can key their caches on its address.
 const Analysis* NewAnalysis(void (*run)()) { return new Analysis(Record(run)); }
 
+// Code::analysis for this signature.
 template <class Signature>
 const Analysis& AnalysisOf() {
   static const Analysis* const analysis = NewAnalysis(RunTraced<Signature>);

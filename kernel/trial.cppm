@@ -43,6 +43,7 @@ struct GuardedTensor {
   inline AnyView view() { return {memory.data() + offset, type, geometry}; }
 };
 
+// A pipeline and the tensors to run it on. A copy has memory of its own.
 struct Trial {
   AnyPipeline pipeline;
   Border border;
@@ -63,6 +64,17 @@ struct Trial {
       graph.AddOutput(images[index].id(), outputs[index].type, outputs[index].geometry);
     }
     return images;
+  }
+
+  // The outputs that these inputs call for, or the reason for which the pipeline refuses them.
+  absl::StatusOr<std::vector<ImageInfo>> Results() const {
+    Graph graph;
+    std::vector<ImageInfo> results;
+    for (const AnyImage& image : Build(graph, /*on_gpu=*/false)) {
+      results.push_back({image.type(), image.size()});
+    }
+    if (!graph.status().ok()) return graph.status();
+    return results;
   }
 };
 

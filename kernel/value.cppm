@@ -171,6 +171,7 @@ struct OperandTraits<Value<T, F>> {
   using Form = F;
 };
 
+// The same for several: the type of the first value, in the first form that is not scalar.
 template <class X, class... Rest>
 struct CommonOf : OperandTraits<X> {};
 
@@ -187,9 +188,6 @@ struct CommonOf<X, Next, Rest...> {
 // The value to which all of these operands convert.
 template <class... X>
 using Common = Value<typename CommonOf<X...>::Type, typename CommonOf<X...>::Form>;
-
-template <class X>
-concept AnyValue = OperandTraits<X>::kIsValue;
 
 // Values of one number type, and constants that suit it.
 template <class... X>

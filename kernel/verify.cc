@@ -172,14 +172,13 @@ absl::StatusOr<Trial> MakeUpTrial(kernel::AnyPipeline pipeline, std::span<const 
       const FeatureShape own = options.input_size ? options.input_size(index++, size) : size;
       trial.inputs.push_back(kernel::MakeUpTensor(type, own, margin, extreme, random));
     }
-    kernel::Graph graph;
-    for (const AnyImage& result : trial.Build(graph, false)) {
-      if (!result.ok()) break;
-      trial.outputs.push_back(
-          kernel::MakeUpTensor(result.type(), result.size(), {}, false, random));
+    const absl::StatusOr<std::vector<ImageInfo>> results = trial.Results();
+    refusal = results.status();
+    if (!results.ok()) continue;
+    for (const ImageInfo& result : *results) {
+      trial.outputs.push_back(kernel::MakeUpTensor(result.type, result.size, {}, false, random));
     }
-    if (graph.status().ok()) return trial;
-    refusal = graph.status();
+    return trial;
   }
   return refusal;
 }

@@ -15,6 +15,7 @@ export import weft.kernel.trial;
 
 export namespace weft {
 
+// What Verify tries, and what it lets pass. The same options give the same trials.
 struct VerifyOptions {
   uint64_t seed = 1;
 
@@ -60,6 +61,7 @@ struct Report {
   absl::Status status() const;
 };
 
+// A line if all agreed, and otherwise the failure with its trial and its neighbourhood.
 std::string ToString(const Report& report);
 
 // The scalar form, and each instruction set of this machine.
@@ -110,12 +112,13 @@ struct VerifyMatcher {
   VerifyOptions options;
 };
 
-// EXPECT_THAT(kSharpen, weft::Verifies<uint8_t>(context));
+// Verify as a matcher: `EXPECT_THAT(kSharpen, weft::Verifies<uint8_t>())`.
 template <KernelElement... In>
 VerifyMatcher<In...> Verifies(VerifyOptions options = {}) {
   return {std::move(options)};
 }
 
+// Also on `device`.
 template <KernelElement... In, class Device>
   requires requires(const Device& device) { BackendOf(device); }
 VerifyMatcher<In...> Verifies(const Device& device, VerifyOptions options = {}) {

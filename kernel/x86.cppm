@@ -23,6 +23,7 @@ concept HasX86 =
     false;
 #endif
 
+// The instructions for registers of kBytes.
 template <int kBytes>
 struct X86;
 

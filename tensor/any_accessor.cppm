@@ -137,6 +137,7 @@ class AnyAccessor {
   std::shared_ptr<Elements> elements_;
 };
 
+// Writable if the accessor is.
 template <ReadableAccessor A>
 AnyAccessor(A&&)
     -> AnyAccessor<std::conditional_t<WritableAccessor<A>, ValueOf<A>, const ValueOf<A>>>;

@@ -34,6 +34,7 @@ inline absl::Status Pointer(std::string_view name, const void* data, const Shape
   return Refusal(name, " has shape ", shape, " but a null pointer");
 }
 
+// Not a view of const elements.
 inline absl::Status Writable(std::string_view name, bool writable) {
   return writable ? absl::OkStatus() : Refusal(name, " is read-only; expected a writable view");
 }

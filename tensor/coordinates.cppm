@@ -37,11 +37,11 @@ using Coordinates = PerAxis<struct CoordinatesTag>;
 // For each axis, the distance in bytes from one element to the next.
 using Strides = PerAxis<struct StridesTag>;
 
+// Axis by axis.
 constexpr Coordinates operator+(Coordinates a, const Coordinates& b) {
   for (int axis = 0; axis < kMaxRank; ++axis) a[axis] += b[axis];
   return a;
 }
-
 constexpr Coordinates operator-(Coordinates a, const Coordinates& b) {
   for (int axis = 0; axis < kMaxRank; ++axis) a[axis] -= b[axis];
   return a;

@@ -123,6 +123,7 @@ class FeatureWriter : public FeatureReader<A, L> {
   }
 };
 
+// An accessor is kept as Held says, and a buffer as a view.
 template <ReadableAccessor A>
 FeatureReader(A&&) -> FeatureReader<Held<A>>;
 template <ReadableAccessor A, class L>
@@ -130,6 +131,7 @@ FeatureReader(A&&, L) -> FeatureReader<Held<A>, L>;
 template <class T, class L>
 FeatureReader(T*, const FeatureShape&, L) -> FeatureReader<View<const T>, L>;
 
+// The same for a writer.
 template <WritableAccessor A>
 FeatureWriter(A&&) -> FeatureWriter<Held<A>>;
 template <WritableAccessor A, class L>

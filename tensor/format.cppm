@@ -40,6 +40,7 @@ struct FormatTraits {
   int planes;
 };
 
+// The name, type, channels and planes of a format.
 constexpr FormatTraits TraitsOf(Format format) {
   using enum DataType;
   constexpr FormatTraits kTraits[] = {
@@ -52,6 +53,7 @@ constexpr FormatTraits TraitsOf(Format format) {
   return kTraits[static_cast<int>(format)];
 }
 
+// "RGB888", "NV12" and so on.
 std::string ToString(Format format) { return TraitsOf(format).name; }
 
 }  // namespace weft

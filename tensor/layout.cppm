@@ -29,6 +29,7 @@ struct LayoutAxes {
   int batch = 3;
 };
 
+// Where `layout` keeps the width, the height and the channels.
 constexpr LayoutAxes AxesOf(Layout layout) {
   return layout == Layout::kNchw ? LayoutAxes{.x = 0, .y = 1, .channel = 2}
                                  : LayoutAxes{.x = 1, .y = 2, .channel = 0};

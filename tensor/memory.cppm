@@ -22,8 +22,10 @@ class AlignedBytes {
   // ResourceExhausted if the memory cannot be had.
   static absl::StatusOr<AlignedBytes> Allocate(int64_t size);
 
+  // Null until allocated.
   inline std::byte* data() const {
-    return __builtin_align_up(static_cast<std::byte*>(block_.get()), kAlignment);
+    auto* const block = static_cast<std::byte*>(block_.get());
+    return block == nullptr ? nullptr : __builtin_align_up(block, kAlignment);
   }
 
   template <class T>

@@ -11,6 +11,7 @@ export import weft.tensor.shape;
 
 export namespace weft::npy {
 
+// What the dictionary says of the array.
 struct Header {
   DataType type = DataType::kUnknown;
   bool big_endian = false;
@@ -18,6 +19,7 @@ struct Header {
   Shape shape;  // In weft's order, which is the reverse of the file's.
 };
 
+// An error names the key or the character that is wrong, or the type that weft lacks.
 absl::StatusOr<Header> ParseHeader(std::string_view text);
 
 // The dictionary for a little-endian array in C order.

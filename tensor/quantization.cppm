@@ -84,6 +84,7 @@ class Quantization {
   std::vector<int32_t> zero_points_;
 };
 
+// The scales and zero points, for messages.
 std::string ToString(const Quantization& quantization);
 std::string ToString(UniformQuantization quantization);
 

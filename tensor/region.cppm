@@ -67,6 +67,7 @@ struct Rect {
   friend constexpr bool operator==(const Rect&, const Rect&) = default;
 };
 
+// "{top 1, right 2, bottom 1, left 2}".
 std::string ToString(const Padding& padding) {
   return "{top " + std::to_string(padding.top) + ", right " + std::to_string(padding.right) +
          ", bottom " + std::to_string(padding.bottom) + ", left " + std::to_string(padding.left) +
@@ -78,6 +79,7 @@ std::string ToString(const Region& region) {
   return ToString(region.shape) + " at " + ToString(region.anchor);
 }
 
+// As a region.
 std::string ToString(const Rect& rect) {
   return ToString(Region{{rect.x, rect.y}, {rect.width, rect.height}});
 }

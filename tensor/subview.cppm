@@ -30,6 +30,7 @@ concept Viewable = requires(X&& x, int64_t byte_offset, const Geometry& geometry
   std::forward<X>(x).view().Rebased(byte_offset, geometry);
 };
 
+// What `view()` gives for an X.
 template <Viewable X>
 using ViewType = decltype(std::declval<X>().view());
 

@@ -16,12 +16,14 @@ concept Printable = requires(const T& value) {
   { ToString(value) } -> std::same_as<std::string>;
 };
 
+// Writes `ToString(value)`.
 template <class Traits, Printable T>
 std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out,
                                              const T& value) {
   return out << ToString(value);
 }
 
+// The hook by which Abseil and GoogleTest print a value.
 template <class Sink, Printable T>
 void AbslStringify(Sink& sink, const T& value) {
   sink.Append(ToString(value));

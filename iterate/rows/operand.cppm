@@ -43,6 +43,7 @@ struct Operand {
   std::optional<Footprint> (*footprint)(const void* accessor) = nullptr;
 };
 
+// An operand that refers to `accessor`, and writes to it if kOutput.
 template <bool kOutput, class A>
 inline Operand Describe(A& accessor) {
   using T = ValueOf<A>;
@@ -80,11 +81,13 @@ inline Operand Describe(A& accessor) {
   }
 }
 
+// An accessor that is read.
 template <PlainAccessor A>
 inline Operand Input(const A& accessor) {
   return Describe<false>(accessor);
 }
 
+// An accessor that is written.
 template <PlainAccessor A>
 inline Operand Output(A& accessor) {
   return Describe<true>(accessor);

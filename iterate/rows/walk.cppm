@@ -28,6 +28,7 @@ inline constexpr int64_t kShortRow = 16;
 // Works on `height` rows of `width` contiguous elements, in one plane for each operand.
 using Loop = absl::FunctionRef<void(const Plane* planes, int64_t width, int64_t height)>;
 
+// One pass over operands, which it refers to and whose axes it reorders.
 class Walk {
  public:
   // The operands must be valid and have the first one's shape and layout: see Align. If that one is

@@ -11,6 +11,8 @@ export import weft.tensor.any_view;
 
 export namespace weft::kernel {
 
+// Computes `outputs` with the active instruction set, on the calling thread's executor. The views
+// must be valid, and those for which `graph` was built.
 absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
                      std::span<const AnyView> outputs);
 

@@ -17,6 +17,7 @@ int64_t Nanoseconds(const Graph& graph, const Stage& stage, int isa, int64_t uni
 // Decides how each image is kept. Few graphs have an intermediate that is whole in memory.
 void ChooseStorage(const Graph& graph, std::vector<Storage>& storage);
 
+// It keeps its working lists from one plan to the next.
 class Planner {
  public:
   // Makes `plan`, whose surfaces and first members are set, do the work of `graph`.

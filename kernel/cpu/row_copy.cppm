@@ -10,6 +10,7 @@ export import weft.kernel.surface;
 
 export namespace weft::kernel {
 
+// The elements of one pixel in a row.
 struct PixelFormat {
   int64_t element_size;
   int64_t channels;
@@ -40,6 +41,7 @@ struct Rows {
   constexpr int64_t OffsetOf(int64_t column) const { return (column - origin) * x; }
 };
 
+// Copies `columns` of so many rows, whatever the strides on each side.
 void CopyColumns(const Rows& from, const Rows& to, int64_t rows, const Interval& columns,
                  const PixelFormat& format);
 

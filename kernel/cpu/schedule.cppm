@@ -21,6 +21,7 @@ export import weft.kernel.cpu.shuffle;
 
 export namespace weft::kernel {
 
+// In place of an index.
 inline constexpr int32_t kNone = -1;
 
 // Tiles take turns after this many rows, so that the later ones find their input in cache.
@@ -78,6 +79,7 @@ struct Place {
   int32_t surface = kNone;
 };
 
+// How a step reads one image.
 struct Source {
   Place place;
   int64_t column = 0;  // Where the step's row pointers point.
@@ -104,8 +106,10 @@ struct Stretch {
   int32_t end = 0;
 };
 
+// A copy packs rows or gives them a border, and a shuffle applies a map along x.
 enum class StepKind : uint8_t { kKernel, kCopy, kShuffle };
 
+// Of a cache line.
 inline constexpr int64_t kLineBytes = 64;
 
 // The order in which a kernel covers its rows: `rows` of them at a time, in pieces of `units`. Main
@@ -119,6 +123,7 @@ struct Sweep {
 // How a run's tensors compare with the last-level cache.
 enum class Traffic : uint8_t { kCached, kLargeInput, kLargeOutput };
 
+// Work that gives some columns of some rows, from its sources to its targets.
 struct Step {
   StepKind kind;
   Interval columns;
@@ -142,11 +147,13 @@ struct Step {
   Sweep sweep = {};
 };
 
+// The steps for one range of columns, and how many rows they advance at a time.
 struct Tile {
   Stretch steps;  // Each step comes before those that it reads from.
   int64_t band;
 };
 
+// Tiles that together compute whole rows. Threads share a pass by rows.
 struct Pass {
   Stretch tiles;
   Interval rows;
@@ -163,6 +170,7 @@ struct Progress {
   int64_t next;
 };
 
+// Everything that a run needs besides its graph. Its passes run in order.
 struct Schedule {
   // Whether the channels of planar images run as separate planes, rather than interleaved.
   bool planar;

@@ -15,8 +15,10 @@ import weft.tensor.memory;
 
 export namespace weft::kernel {
 
+// Goes by the number of bytes in all the tensors.
 Traffic TrafficOf(std::span<const AnyView> inputs, std::span<const AnyView> outputs);
 
+// Gives the schedule for a run, and owns its intermediates that are whole in memory.
 class ScheduleCache {
  public:
   // The result lasts until the next call.

@@ -14,6 +14,7 @@ export import weft.kernel.reach;
 
 export namespace weft::kernel {
 
+// The bytes that one instruction can pick from, and those that one Shuffle gives.
 inline constexpr int64_t kWindowBytes = 16;
 inline constexpr int64_t kGroupBytes = 2 * kWindowBytes;
 
@@ -30,6 +31,7 @@ struct Shuffle {
 int64_t PlanShuffles(std::span<const int64_t> sources, int64_t pixel_bytes,
                      const Interval& readable, std::vector<Shuffle>& shuffles);
 
+// Writes `groups` groups to each of the rows `targets`, from the same row of `sources`.
 void ApplyShuffles(const Shuffle* shuffles, int64_t groups, int64_t per_group,
                    const std::byte* const* sources, std::byte* const* targets, int64_t rows);
 

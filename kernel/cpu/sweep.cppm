@@ -11,6 +11,7 @@ export import weft.kernel.cpu.schedule;
 
 export namespace weft::kernel {
 
+// The best order for a step of `stage`, once its sources and targets are known.
 Sweep ChooseSweep(const Stage& stage, const Schedule& plan, const Step& step);
 
 // Runs `code` on `rows` whole rows of `job`, in the order of the step's Sweep.

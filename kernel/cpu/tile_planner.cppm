@@ -24,6 +24,7 @@ enum class Storage : uint8_t {
   kSurface,
 };
 
+// It goes backwards from the goals, so that each stage knows all that its readers need.
 class TilePlanner {
  public:
   // Appends to `schedule` the steps that compute `box` of the goals. With `in_place`, no kernel

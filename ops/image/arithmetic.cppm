@@ -12,6 +12,7 @@ export import weft.ops.image.operator_support;
 
 export namespace weft {
 
+// a + b. Integers saturate.
 struct Add {
   static AnyImage Apply(const AnyImage& a, const AnyImage& b);
   template <ImageLike I>
@@ -20,6 +21,7 @@ struct Add {
   }
 };
 
+// a - b. Integers saturate.
 struct Subtract {
   static AnyImage Apply(const AnyImage& a, const AnyImage& b);
   template <ImageLike I>
@@ -39,6 +41,7 @@ struct Multiply {
   }
 };
 
+// |a - b| in the same type, so s16 saturates.
 struct AbsoluteDifference {
   static AnyImage Apply(const AnyImage& a, const AnyImage& b);
   template <ImageLike I>
@@ -47,6 +50,7 @@ struct AbsoluteDifference {
   }
 };
 
+// sqrt(x^2 + y^2), or |x| + |y|.
 enum class Norm : uint8_t { kL2, kL1 };
 
 // The length of the vector (x, y), for s16 and f32. An s16 L2 length may differ by 1 on a GPU.
@@ -69,6 +73,7 @@ enum class ThresholdKind : uint8_t {
   kToZeroInverted,  // 0, the value
 };
 
+// Compares each value with `level`, and gives what `kind` says.
 struct Threshold {
   double level;
   double maximum = 255;
@@ -107,6 +112,7 @@ LookUp(const Table&) -> LookUp<typename Table::value_type>;
 // among u8, s8, u16, s16, f16 and f32.
 AnyImage ConvertTo(DataType type, const AnyImage& in, float scale = 1, float offset = 0);
 
+// ConvertTo as an operator, with the type known when compiling.
 template <KernelElement T>
 struct Convert {
   float scale = 1;

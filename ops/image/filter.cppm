@@ -10,6 +10,7 @@ export import weft.ops.image.operator_support;
 
 export namespace weft {
 
+// The weighted sum of a window. The number of weights is a multiple of `width`.
 struct Filter2d {
   std::span<const float> weights;  // Row by row.
   int width;

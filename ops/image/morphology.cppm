@@ -1,10 +1,11 @@
-// The least and the greatest value in a rectangle, anchored at (width / 2, height / 2).
+// Morphology over a rectangle, which is anchored at (width / 2, height / 2).
 export module weft.ops.image.morphology;
 
 export import weft.ops.image.operator_support;
 
 export namespace weft {
 
+// The least value in the rectangle.
 struct Erode {
   int width = 3;
   int height = width;
@@ -16,6 +17,7 @@ struct Erode {
   }
 };
 
+// The greatest value in the rectangle.
 struct Dilate {
   int width = 3;
   int height = width;

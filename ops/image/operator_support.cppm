@@ -56,6 +56,7 @@ AnyImage ForType(std::string_view name, const AnyImage& in, Function apply) {
                               absl::StrJoin(types, ", ")));
 }
 
+// ForType for u8, u16, s16 and f32.
 template <class Function>
 AnyImage ForUsualType(std::string_view name, const AnyImage& in, Function apply) {
   return ForType<uint8_t, uint16_t, int16_t, float>(name, in, apply);

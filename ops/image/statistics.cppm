@@ -12,6 +12,7 @@ export import weft.ops.image.operator_support;
 
 export namespace weft {
 
+// The least and the greatest value of a channel.
 struct Extremes {
   double minimum;
   double maximum;
@@ -23,6 +24,7 @@ struct Moments {
   double deviation;
 };
 
+// A count for each value of a byte.
 using ByteCounts = std::array<int64_t, 256>;
 
 // For u8, u16, s16 and f32. An empty image is an error. MinMax leaves NaNs out.

@@ -30,6 +30,7 @@ void YuvToRgb(const In& y, const In& u, const In& v, Out&& rgb) {
   });
 }
 
+// BT.601's luma, at full range.
 template <ReadableAccessor In, WritableAccessor Out>
 void RgbToGrey(const In& rgb, Out&& grey) {
   Generate(grey, [&](int64_t x, int64_t y, int64_t, int64_t batch) {

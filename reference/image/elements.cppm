@@ -20,12 +20,14 @@ void ByFormula(Out&& out, Formula formula, const In&... in) {
   });
 }
 
+// All of one channel's statistics. The deviation is the population's.
 struct Summary {
   std::map<double, int64_t> counts;  // Of each value; its ends are the extremes.
   double mean = 0;
   double deviation = 0;
 };
 
+// Of one channel, over all batches.
 template <ReadableAccessor In>
 Summary Summarize(const In& in, int64_t channel) {
   const FeatureShape size = SizeOfImage(in);

@@ -20,6 +20,7 @@ struct Stamp {
   std::vector<double> weights;
 };
 
+// The 2-D weights of a separable filter.
 Stamp Outer(const std::vector<double>& across, const std::vector<double>& down) {
   Stamp stamp{static_cast<int>(across.size()), {}};
   for (const double y : down) {
@@ -28,6 +29,7 @@ Stamp Outer(const std::vector<double>& across, const std::vector<double>& down) 
   return stamp;
 }
 
+// Equal weights that add up to 1.
 Stamp BoxStamp(int width, int height) {
   return Outer(std::vector(width, 1.0 / width), std::vector(height, 1.0 / height));
 }
@@ -61,14 +63,17 @@ std::vector<double> SobelWeights(int order, int size) {
   return weights;
 }
 
+// The derivative of order `dx` along x and `dy` along y, unscaled.
 Stamp SobelStamp(int dx, int dy, int size) {
   return Outer(SobelWeights(dx, size), SobelWeights(dy, size));
 }
 
+// The first derivative along x if `dx` is 1, and otherwise along y.
 Stamp ScharrStamp(int dx) {
   return dx == 1 ? Outer({-1, 0, 1}, {3, 10, 3}) : Outer({3, 10, 3}, {-1, 0, 1});
 }
 
+// Five points for size 1, and otherwise the sum of both second Sobel derivatives.
 Stamp LaplacianStamp(int size) {
   if (size == 1) return {3, {0, 1, 0, 1, -4, 1, 0, 1, 0}};
   Stamp stamp = SobelStamp(2, 0, size);
@@ -96,6 +101,7 @@ void Correlate(const In& in, const Stamp& stamp, const Border& border, Out&& out
             [&](const auto& plane, int64_t x, int64_t y) { return Weigh(plane, stamp, x, y); });
 }
 
+// Which of a window's values is taken.
 enum class Rank { kLeast, kMedian, kGreatest };
 
 // Erode, Median and Dilate.

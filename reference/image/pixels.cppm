@@ -27,6 +27,7 @@ struct Plane {
   }
 };
 
+// An accessor's extents, read by its own layout.
 template <ReadableAccessor A>
 FeatureShape SizeOfImage(const A& image) {
   return FeatureShape::Of(image.shape(), LayoutOf(image));

@@ -23,6 +23,7 @@ double Interpolate(const P& plane, double x, double y) {
   return std::lerp(row(top), row(top + 1), y - std::floor(y));
 }
 
+// To the size of `out`: the pixel under each centre.
 template <ReadableAccessor In, WritableAccessor Out>
 void ResizeNearest(const In& in, Out&& out) {
   const FeatureShape from = SizeOfImage(in);
@@ -33,6 +34,7 @@ void ResizeNearest(const In& in, Out&& out) {
   });
 }
 
+// To the size of `out`: the four pixels around each centre.
 template <ReadableAccessor In, WritableAccessor Out>
 void ResizeBilinear(const In& in, const Border& border, Out&& out) {
   const FeatureShape from = SizeOfImage(in);
@@ -45,6 +47,7 @@ void ResizeBilinear(const In& in, const Border& border, Out&& out) {
   });
 }
 
+// To the size of `out`: the mean of what each pixel covers.
 template <ReadableAccessor In, WritableAccessor Out>
 void ResizeArea(const In& in, Out&& out) {
   const FeatureShape from = SizeOfImage(in);
@@ -80,6 +83,7 @@ void WarpAffine(const In& in, const std::array<double, 6>& m, bool nearest, cons
   });
 }
 
+// The 5x5 Gaussian at every second column and row.
 template <ReadableAccessor In, WritableAccessor Out>
 void PyramidDown(const In& in, const Border& border, Out&& out) {
   const Stamp stamp = Outer(GaussianWeights(5, 0), GaussianWeights(5, 0));

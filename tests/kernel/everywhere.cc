@@ -28,12 +28,11 @@ kernel::GuardedTensor Snapshot(const AnyView& view) {
 }
 
 absl::Status RunOn(const Backend& backend, kernel::Trial trial, std::vector<double>& values) {
-  kernel::Graph graph;
-  for (const AnyImage& result : trial.Build(graph, false)) {
-    WEFT_RETURN_IF_ERROR(graph.status());
-    const Shape shape = result.size().In(Layout::kNhwc);
-    const int size = SizeOf(result.type());
-    trial.outputs.push_back({std::vector<std::byte>(shape.element_count() * size), 0, result.type(),
+  WEFT_ASSIGN_OR_RETURN(const std::vector<ImageInfo> results, trial.Results());
+  for (const ImageInfo& result : results) {
+    const Shape shape = result.size.In(Layout::kNhwc);
+    const int size = SizeOf(result.type);
+    trial.outputs.push_back({std::vector<std::byte>(shape.element_count() * size), 0, result.type,
                              Geometry::Dense(shape, size, Layout::kNhwc)});
   }
   const Shape shape = trial.outputs[0].geometry.shape;
