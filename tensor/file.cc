@@ -8,7 +8,7 @@ module;
 #include <climits>
 #include <cstddef>
 #include <cstdio>
-#include <cstdlib>
+
 #include <memory>
 #include <span>
 #include <string>
@@ -16,6 +16,20 @@ module;
 module weft.tensor.file;
 
 namespace weft {
+namespace {
+
+// With its last slash, or empty.
+std::string FolderOf(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+// The end of a chain of links. Unlike realpath, it allows that to be a file that is yet to be made.
+std::string Followed(const std::string& path) {
+  char target[PATH_MAX];
+  const ssize_t length = readlink(path.c_str(), target, sizeof(target));
+  if (length <= 0) return path;
+  return Followed((target[0] == '/' ? "" : FolderOf(path)) + std::string(target, length));
+}
+
+}  // namespace
 
 absl::StatusOr<InputFile> InputFile::Open(const std::string& path) {
   // Opening a pipe would wait for its writer, so the kind of file is checked first.
@@ -47,14 +61,9 @@ absl::StatusOr<OutputFile> OutputFile::Create(const std::string& path) {
   if (exists && !S_ISREG(old.st_mode)) {
     output.file_.reset(std::fopen(path.c_str(), "wbe"));
   } else {
-    if (exists) {
-      char target[PATH_MAX];
-      if (access(path.c_str(), W_OK) != 0 || realpath(path.c_str(), target) == nullptr) {
-        return output.Failure();
-      }
-      output.path_ = target;
-    }
-    const std::string folder = output.path_.substr(0, output.path_.rfind('/') + 1);
+    if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT) return output.Failure();
+    output.path_ = Followed(path);
+    const std::string folder = FolderOf(output.path_);
     for (int attempt = 0; attempt == 0 || (output.file_ == nullptr && errno == EEXIST); ++attempt) {
       output.draft_path_ = absl::StrCat(folder, ".weft-", getpid(), "-", attempt);
       output.file_.reset(std::fopen(output.draft_path_.c_str(), "wbxe"));

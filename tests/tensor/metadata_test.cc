@@ -290,7 +290,7 @@ TEST(TensorInfo, MeasuresHugeAndEmptyTensors) {
   EXPECT_ERROR(TensorInfo::Create({int64_t{1} << 61}, kF32), "overflows");
   for (const Shape& shape : {Shape(0, 15), Shape(15, 0)}) {
     ASSERT_OK_AND_ASSIGN(TensorInfo info, TensorInfo::Create(shape, kU8));
-    ASSERT_OK(info.ExtendPadding({.right = 1}));
+    ASSERT_OK(info.ExtendPadding({.right = 16 - shape[0]}));
     EXPECT_EQ(info.total_size(), 0);
     EXPECT_EQ(info.geometry().Span(1).size(), 0);
   }

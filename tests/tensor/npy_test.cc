@@ -180,6 +180,12 @@ TEST(Npy, WritesThroughALinkAndKeepsPermissions) {
   EXPECT_TRUE(std::filesystem::is_symlink(folder + "link"));
   EXPECT_EQ(std::filesystem::status(folder + "target").permissions(), std::filesystem::perms{0600});
   EXPECT_THAT(Values<int>(ReadNpy(folder + "target").value()), ElementsAre(7));
+
+  std::filesystem::remove(folder + "target");
+  ASSERT_OK(WriteNpy(folder + "link", View<const int>(&value, {1})));
+  EXPECT_THAT(Values<int>(ReadNpy(folder + "target").value()), ElementsAre(7));
+  std::filesystem::create_symlink("loop", folder + "loop");
+  EXPECT_ERROR(WriteNpy(folder + "loop", View<const int>(&value, {1})), "symbolic links");
 }
 
 }  // namespace
