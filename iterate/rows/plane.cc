@@ -3,6 +3,7 @@ module;
 #include "iterate/hwy_targets.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -58,6 +59,20 @@ void CopyElements(Plane from, Plane to, int64_t width, int64_t height, int64_t s
   }
 }
 
+// Transposes elements of 3 to 15 bytes with one load and one store each, of the next power of two.
+// The excess comes from the element below and goes to the one on the right, which is written later.
+// The last row and column have no such neighbours.
+void TransposeOddElements(Plane from, Plane to, int64_t width, int64_t height, int64_t size) {
+  constexpr int64_t kStrip = 128;  // Its lines of `from` stay in the first-level cache.
+  const auto wide = size < 4 ? CopyInChunks<4> : size < 8 ? CopyInChunks<8> : CopyInChunks<16>;
+  for (int64_t x = 0; x < width - 1; x += kStrip) {
+    wide(from.From(x, 0), to.From(x, 0), std::min(kStrip, width - 1 - x), height - 1,
+         static_cast<int64_t>(std::bit_ceil<uint64_t>(size)));
+  }
+  CopyElements(from.From(width - 1, 0), to.From(width - 1, 0), 1, height - 1, size);
+  CopyElements(from.From(0, height - 1), to.From(0, height - 1), width, 1, size);
+}
+
 }  // namespace
 
 void CopyPlane(Plane from, Plane to, int64_t width, int64_t height, int64_t size) {
@@ -82,15 +97,20 @@ void CopyPlane(Plane from, Plane to, int64_t width, int64_t height, int64_t size
       const auto copy = height > 1 && bytes < 32 ? CopyPlane : CopyElements;
       return copy(from.Transposed(), to.Transposed(), height, 1, bytes);
     }
-    if ((from.x_stride == 0 || from.x_stride == -size) &&
-        HWY_DYNAMIC_DISPATCH(ReverseOrRepeat)(from.origin, from.y_stride, to.origin, to.y_stride,
-                                              width, height, size, from.x_stride != 0)) {
-      return;
+    if (from.x_stride == 0 || from.x_stride == -size) {
+      const int64_t done =
+          HWY_DYNAMIC_DISPATCH(ReverseOrRepeat)(from.origin, from.y_stride, to.origin, to.y_stride,
+                                                width, height, size, from.x_stride != 0);
+      if (done == width) return;
+      return CopyElements(from.From(done, 0), to.From(done, 0), width - done, height, size);
     }
     if (from.y_stride == size &&
         HWY_DYNAMIC_DISPATCH(Transpose)(from.origin, from.x_stride, to.origin, to.y_stride, width,
                                         height, size)) {
       return;
+    }
+    if (from.y_stride == size && size < 16 && !std::has_single_bit<uint64_t>(size) && height > 1) {
+      return TransposeOddElements(from, to, width, height, size);
     }
   }
   CopyElements(from, to, width, height, size);

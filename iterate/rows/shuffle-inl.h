@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "hwy/highway.h"
+#include "iterate/rows/channel_orders.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace weft::rows::HWY_NAMESPACE {
@@ -36,6 +37,27 @@ HWY_INLINE bool ForEachVector(int64_t count, Step step) {
   return true;
 }
 
+// A vector of one block or two, each with an address of its own.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const T* lower, [[maybe_unused]] const T* upper) {
+  if constexpr (D().MaxBytes() == kBlockBytes) {
+    return hn::LoadU(d, lower);
+  } else {
+    return hn::Combine(d, hn::LoadU(hn::Half<D>(), upper), hn::LoadU(hn::Half<D>(), lower));
+  }
+}
+
+template <class D, class T>
+HWY_INLINE void StoreBlocks(hn::Vec<D> v, D d, T* lower, [[maybe_unused]] T* upper) {
+  if constexpr (D().MaxBytes() == kBlockBytes) {
+    hn::StoreU(v, d, lower);
+  } else {
+    const hn::Half<D> half;
+    hn::StoreU(hn::LowerHalf(half, v), half, lower);
+    hn::StoreU(hn::UpperHalf(half, v), half, upper);
+  }
+}
+
 template <int kChannels, class T>
 bool Interleave(Rows<T> planes, T* pixels, int64_t count) {
   return ForEachVector<T>(count, [=](auto d, int64_t i) HWY_ATTR {
@@ -61,21 +83,65 @@ bool Deinterleave(const T* pixels, Rows<T> planes, int64_t count) {
   });
 }
 
+// Interleave or Deinterleave for more channels. Each half of a wide vector has pixels of its own.
+template <int kChannels, bool kToPixels, class T>
+bool ShuffleChannels(Rows<T> planes, T* pixels, int64_t count) {
+  const hn::CappedTag<uint8_t, 2 * kBlockBytes> d;
+  constexpr int64_t kLanes = hn::MaxLanes(d);
+  constexpr int kHalf = kChannels * kBlockBytes;
+  const auto& orders = kChannelOrders<kChannels, sizeof(T), kToPixels>;
+  const Rows<uint8_t> rows{planes.origin, planes.pitch};
+  const int64_t last = count * int64_t{sizeof(T)} - kLanes;
+  // SSE2 has no shuffle of bytes.
+  if (HWY_TARGET == HWY_SSE2 || last < 0) return false;
+  for (int64_t next = 0; next < last + kLanes; next += kLanes) {
+    const int64_t at = std::min(next, last);
+    uint8_t* const packed = reinterpret_cast<uint8_t*>(pixels) + at * kChannels;
+    hn::Vec<decltype(d)> from[kChannels];
+#pragma unroll
+    for (int64_t i = 0; i < kChannels; ++i) {
+      from[i] = kToPixels
+                    ? hn::LoadU(d, rows[i] + at)
+                    : LoadBlocks(d, packed + i * kBlockBytes, packed + i * kBlockBytes + kHalf);
+    }
+#pragma nounroll
+    for (int64_t to = 0; to < kChannels; ++to) {
+      auto result = hn::Zero(d);
+#pragma unroll
+      for (int i = 0; i < kChannels; ++i) {
+        result |= hn::TableLookupBytesOr0(from[i], hn::LoadDup128(d, orders[to][i].data()));
+      }
+      if constexpr (kToPixels) {
+        StoreBlocks(result, d, packed + to * kBlockBytes, packed + to * kBlockBytes + kHalf);
+      } else {
+        hn::StoreU(result, d, rows[to] + at);
+      }
+    }
+  }
+  return true;
+}
+
+// For any number of channels from 5 that is less than a block.
+template <bool kToPixels, class T, int kChannels = 5>
+bool ShuffleAnyChannels(int64_t channels, Rows<T> planes, T* pixels, int64_t count) {
+  if constexpr (kChannels * sizeof(T) >= kBlockBytes) {
+    return false;
+  } else if (channels == kChannels) {
+    return ShuffleChannels<kChannels, kToPixels>(planes, pixels, count);
+  } else {
+    return ShuffleAnyChannels<kToPixels, T, kChannels + 1>(channels, planes, pixels, count);
+  }
+}
+
 // Writes a vector to each of 16 bytes' worth of rows. Each 16-byte block of the
 // vectors holds a square of its own, which rounds of perfect shuffles transpose.
 template <class D, class T>
 HWY_INLINE void TransposeBlock(D d, Rows<T> from, Rows<T> to) {
-  constexpr int kSide = 16 / sizeof(T);
-  const hn::Full128<T> block;
+  constexpr int kSide = kBlockBytes / sizeof(T);
+  constexpr int kUpper = hn::MaxLanes(d) - kSide;
   hn::Vec<D> v[kSide];
 #pragma unroll
-  for (int i = 0; i < kSide; ++i) {
-    if constexpr (hn::MaxLanes(d) == kSide) {
-      v[i] = hn::LoadU(d, from[i]);
-    } else {
-      v[i] = hn::Combine(d, hn::LoadU(block, from[kSide + i]), hn::LoadU(block, from[i]));
-    }
-  }
+  for (int i = 0; i < kSide; ++i) v[i] = LoadBlocks(d, from[i], from[kUpper + i]);
 #pragma unroll
   for (int round = 1; round < kSide; round *= 2) {
     hn::Vec<D> shuffled[kSide];
@@ -94,7 +160,7 @@ HWY_INLINE void TransposeBlock(D d, Rows<T> from, Rows<T> to) {
 // Transposes the blocks that cover `length` elements, down a column of `to` or along a row of it.
 template <class D, class T>
 HWY_NOINLINE void TransposeStrip(D d, Rows<T> from, Rows<T> to, int64_t length, bool down) {
-  const int64_t block = down ? 16 / sizeof(T) : hn::MaxLanes(d);
+  const int64_t block = down ? kBlockBytes / sizeof(T) : hn::MaxLanes(d);
   const int64_t from_step = down ? sizeof(T) : from.pitch;
   const int64_t to_step = down ? to.pitch : sizeof(T);
   for (int64_t left = length - block;;) {
@@ -112,7 +178,7 @@ HWY_NOINLINE void TransposeStrip(D d, Rows<T> from, Rows<T> to, int64_t length, 
 template <class D, class T>
 bool TransposeInBlocks(D d, Rows<T> from, Rows<T> to, int64_t width, int64_t height) {
   constexpr int64_t kWidth = hn::MaxLanes(d);
-  constexpr int64_t kHeight = 16 / sizeof(T);
+  constexpr int64_t kHeight = kBlockBytes / sizeof(T);
   constexpr int64_t kStripBytes = 256;
   if (width < kWidth || height < kHeight) return false;
   const bool down = height > width;
@@ -160,66 +226,95 @@ bool TransposeAs(Rows<T> from, Rows<T> to, int64_t width, int64_t height) {
     if (width == 2) return Interleave<2>(from, to[0], height);
     if (width == 3) return Interleave<3>(from, to[0], height);
     if (width == 4 && Interleave<4>(from, to[0], height)) return true;
+    if (ShuffleAnyChannels</*kToPixels=*/true>(width, from, to[0], height)) return true;
   }
   if (from.pitch == height * int64_t{sizeof(T)}) {
     if (height == 2) return Deinterleave<2>(from[0], to, width);
     if (height == 3) return Deinterleave<3>(from[0], to, width);
     if (height == 4) return Deinterleave<4>(from[0], to, width);
+    if (ShuffleAnyChannels</*kToPixels=*/false>(height, to, from[0], width)) return true;
   }
   return TransposeInBlocks(hn::CappedTag<T, 32 / sizeof(T)>(), from, to, width, height) ||
          TransposeInBlocks(hn::Full128<T>(), from, to, width, height);
 }
 
-// Calls `function` with an unsigned integer of `size` bytes, if there is one.
+// Calls `function` with both sides as rows of an unsigned integer of `size` bytes, if there is one
+// and they are aligned for it. A pixel of several channels need not be.
 template <class Function>
-HWY_INLINE bool WithLane(int64_t size, Function function) {
-  if (size == 1) return function(uint8_t{});
-  if (size == 2) return function(uint16_t{});
-  if (size == 4) return function(uint32_t{});
-  return size == 8 && function(uint64_t{});
+HWY_INLINE bool WithLanes(Rows<uint8_t> from, Rows<uint8_t> to, int64_t size, Function function) {
+  const auto as = [&]<class T>(T) HWY_ATTR {
+    const auto bits = reinterpret_cast<intptr_t>(from.origin) | from.pitch |
+                      reinterpret_cast<intptr_t>(to.origin) | to.pitch;
+    return size == sizeof(T) && bits % sizeof(T) == 0 &&
+           function(Rows<T>{from.origin, from.pitch}, Rows<T>{to.origin, to.pitch});
+  };
+  return as(uint8_t{}) || as(uint16_t{}) || as(uint32_t{}) || as(uint64_t{});
 }
 
 inline bool Transpose(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
                       int64_t width, int64_t height, int64_t size) {
-  return WithLane(size, [&]<class T>(T) HWY_ATTR {
-    return TransposeAs(Rows<T>{from, from_pitch}, Rows<T>{to, to_pitch}, width, height);
-  });
+  return WithLanes({from, from_pitch}, {to, to_pitch}, size,
+                   [=](auto source, auto target)
+                       HWY_ATTR { return TransposeAs(source, target, width, height); });
 }
 
-// to[x] = from[x * direction] for pixels of kChannels values, where the direction is -1 or 0.
-template <int kChannels, class T>
-bool ReverseOrRepeatRow(const std::byte* from, std::byte* to, int64_t width, bool reverse) {
-  T first[kChannels];
-  hwy::CopyBytes<sizeof(first)>(from, first);
-  return ForEachVector<T>(width, [=](auto d, int64_t x) HWY_ATTR {
-    constexpr int64_t kPixel = kChannels * sizeof(T);
-    hn::Vec<decltype(d)> v[kChannels];
-    if (reverse) {
+// to[x] = from[x * direction] in each row, where the direction is -1 or 0.
+template <class T>
+bool ReverseOrRepeatLanes(Rows<T> from, Rows<T> to, int64_t width, int64_t height, bool reverse) {
+  bool done = true;
+  for (int64_t y = 0; y < height && done; ++y) {
+    T first;
+    hwy::CopyBytes<sizeof(T)>(from[y], &first);
+    done = ForEachVector<T>(width, [=](auto d, int64_t x) HWY_ATTR {
       const int64_t last = x + hn::MaxLanes(d) - 1;
-      const T* const source = reinterpret_cast<const T*>(from - last * kPixel);
-      if constexpr (kChannels == 1) v[0] = hn::LoadU(d, source);
-      if constexpr (kChannels == 3) hn::LoadInterleaved3(d, source, v[0], v[1], v[2]);
-    }
-    for (int c = 0; c < kChannels; ++c)
-      v[c] = reverse ? hn::Reverse(d, v[c]) : hn::Set(d, first[c]);
-    T* const pixels = reinterpret_cast<T*>(to + x * kPixel);
-    if constexpr (kChannels == 1) hn::StoreU(v[0], d, pixels);
-    if constexpr (kChannels == 3) hn::StoreInterleaved3(v[0], v[1], v[2], d, pixels);
-  });
+      hn::StoreU(reverse ? hn::Reverse(d, hn::LoadU(d, from[y] - last)) : hn::Set(d, first), d,
+                 to[y] + x);
+    });
+  }
+  return done;
 }
 
-// The same for each row of a plane, whose elements have `size` bytes.
-inline bool ReverseOrRepeat(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
-                            int64_t width, int64_t height, int64_t size, bool reverse) {
-  const auto each_row = [&](auto row) HWY_ATTR {
-    bool done = true;
-    for (int64_t y = 0; y < height && done; ++y) {
-      done = row(from + y * from_pitch, to + y * to_pitch, width, reverse);
+// The same for elements of any size under a block. What a store has beyond its whole elements is
+// overwritten by the next, so the last few columns are left out. Returns how many are done.
+inline int64_t ReverseOrRepeatBytes(Rows<uint8_t> from, Rows<uint8_t> to, int64_t width,
+                                    int64_t height, int size, bool reverse) {
+  const hn::Full128<uint8_t> d;
+  if (HWY_TARGET == HWY_SSE2) return 0;
+  HWY_ALIGN uint8_t picks[kBlockBytes] = {};
+  int whole = 0;
+  for (; whole + size <= kBlockBytes; whole += size) {
+    for (int i = 0; i < size; ++i) picks[whole + i] = reverse ? kBlockBytes - size - whole + i : i;
+  }
+  const auto order = hn::Load(d, picks);
+  const int64_t last = width * size - kBlockBytes;
+  int64_t at = 0;
+  for (int64_t y = 0; y < height; ++y) {
+    const uint8_t* const source = from[y];
+    uint8_t* const row = to[y];
+    if (reverse) {
+#pragma unroll 4
+      for (at = 0; at <= last; at += whole) {
+        hn::StoreU(hn::TableLookupBytes(hn::LoadU(d, source + size - kBlockBytes - at), order), d,
+                   row + at);
+      }
+    } else {
+      const auto repeated = hn::TableLookupBytes(hn::LoadN(d, source, size), order);
+      for (at = 0; at <= last; at += whole) hn::StoreU(repeated, d, row + at);
     }
-    return done;
+  }
+  return at / size;
+}
+
+// Either of those, for elements of `size` bytes. Returns how many columns are done.
+inline int64_t ReverseOrRepeat(std::byte* from, int64_t from_pitch, std::byte* to, int64_t to_pitch,
+                               int64_t width, int64_t height, int64_t size, bool reverse) {
+  const auto in_lanes = [=](auto source, auto target) HWY_ATTR {
+    return ReverseOrRepeatLanes(source, target, width, height, reverse);
   };
-  if (size == 3) return each_row(ReverseOrRepeatRow<3, uint8_t>);
-  return WithLane(size, [&]<class T>(T) HWY_ATTR { return each_row(ReverseOrRepeatRow<1, T>); });
+  if (WithLanes({from, from_pitch}, {to, to_pitch}, size, in_lanes)) return width;
+  if (size >= kBlockBytes || width * size < kBlockBytes) return 0;
+  return ReverseOrRepeatBytes({from, from_pitch}, {to, to_pitch}, width, height,
+                              static_cast<int>(size), reverse);
 }
 
 // Copies rows too short to repay a call of memcpy each.

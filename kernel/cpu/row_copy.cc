@@ -89,6 +89,23 @@ void CopyItems(const Rows& from, int64_t from_offset, int64_t from_step, const R
   });
 }
 
+// Copies whole pixels, as many rows at once as are evenly spaced on both sides. A transposed image
+// needs that to use vectors.
+void Rearrange(const Rows& from, int64_t source, const Rows& to, int64_t target, int64_t rows,
+               int64_t count, int64_t bytes) {
+  for (int64_t first = 0, end = 0; first < rows; first = end) {
+    const auto pitch = [&](const Rows& side, int64_t row) -> int64_t {
+      return row < rows ? side.pointers[row] - side.pointers[row - 1] : 0;
+    };
+    const int64_t from_pitch = pitch(from, first + 1);
+    const int64_t to_pitch = pitch(to, first + 1);
+    end = first + 1;
+    while (end < rows && pitch(from, end) == from_pitch && pitch(to, end) == to_pitch) ++end;
+    weft::rows::CopyPlane({from.pointers[first] + source, from.x, from_pitch},
+                          {to.pointers[first] + target, to.x, to_pitch}, count, end - first, bytes);
+  }
+}
+
 // `count` pixels to `to_column` onwards, from `from_column` onwards in steps of `step`.
 void CopyPixels(const Rows& from, int64_t from_column, int64_t step, const Rows& to,
                 int64_t to_column, int64_t rows, int64_t count, const PixelFormat& format) {
@@ -98,10 +115,11 @@ void CopyPixels(const Rows& from, int64_t from_column, int64_t step, const Rows&
   const bool is_apart = format.channels > 1 && (from.channel != size || to.channel != size);
   const bool is_run = !is_apart && step * from.x == format.bytes() && to.x == format.bytes();
   if (step == 1 && !is_run && count >= kLeastPixelsToRearrange) {
+    if (!is_apart) return Rearrange(from, source, to, target, rows, count, format.bytes());
     for (int64_t row = 0; row < rows; ++row) {
       weft::rows::CopyPlane({from.pointers[row] + source, from.x, from.channel},
-                            {to.pointers[row] + target, to.x, to.channel}, count,
-                            is_apart ? format.channels : 1, is_apart ? size : format.bytes());
+                            {to.pointers[row] + target, to.x, to.channel}, count, format.channels,
+                            size);
     }
   } else if (is_apart) {
     for (int64_t channel = 0; channel < format.channels; ++channel) {

@@ -267,6 +267,42 @@ TEST(Algorithms, AgreeWithPlainLoopsBetweenGuardPages) {
   EXPECT_TRUE(ForAll(AlgorithmsAgreeWithPlainLoops<float>));
 }
 
+// Each size of pixel has shuffles of its own, and some store more than they keep.
+template <class T>
+void ExpectPixelsToBeRearranged(const FeatureShape& size, FenceSide side) {
+  auto values = *Tensor<T>::Create({size.channels, size.width, size.height}, kNhwc);
+  std::iota(values.data(), values.data() + values.shape().element_count(), T{1});
+  auto planes = *Tensor<T>::Create(size.In(kNchw));
+  const auto expect_copied = [&](const StridedView<T>& source, const StridedView<T>& destination) {
+    const Fenced from(source, side);
+    const Fenced to(destination, side);
+    ASSERT_OK(Copy(from.view(), to.view()));
+    EXPECT_OK(Compare(*to.view().As<T>(), source)) << source.geometry() << " on " << ActiveIsa();
+  };
+  expect_copied(values, planes);
+  const auto first_column = *CropRect(values, {0, 0, 1, size.height});
+  for (const StridedView<T>& source :
+       {StridedView<T>(planes), *Flip(values, 1), *Permute(values, {0, 2, 1}),
+        *Broadcast(first_column, values.shape())}) {
+    auto pixels = *Tensor<T>::Create(source.geometry().feature_shape().In(kNhwc), kNhwc);
+    expect_copied(source, pixels);
+  }
+}
+
+TEST(Copy, RearrangesPixelsOfEverySizeBetweenGuardPages) {
+  for (const Isa isa : SupportedIsas()) {
+    const ScopedIsa scope(isa);
+    for (int64_t channels = 1; channels <= 17; ++channels) {
+      for (const FenceSide side : {FenceSide::kStart, FenceSide::kEnd}) {
+        for (const auto [width, height] : {std::pair{2, 9}, {16, 2}, {135, 19}}) {
+          ExpectPixelsToBeRearranged<uint8_t>({width, height, channels}, side);
+          ExpectPixelsToBeRearranged<uint16_t>({width, height, channels}, side);
+        }
+      }
+    }
+  }
+}
+
 TEST(GuardPages, FaultOnAReadOfOneByteTooMany) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   uint8_t bytes[9] = {};
