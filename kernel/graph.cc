@@ -20,6 +20,7 @@ namespace {
 
 constexpr int64_t kMaxTableBytes = int64_t{1} << 28;
 constexpr int64_t kMaxMapTerm = int64_t{1} << 30;
+constexpr Interval kEverywhere{-kMaxMapTerm, kMaxMapTerm};
 
 int64_t ExtentOf(const FeatureShape& size, int axis) {
   return axis == 0 ? size.width : size.height;
@@ -44,17 +45,39 @@ Interval DomainThrough(const Operand& operand, const ImageNode& image, int axis)
   // A shift keeps the parent's pixels around a crop; other maps have no place for them.
   Interval domain = Interval::Below(map.extent);
   if (map.is_shift()) domain = source + Interval{0, map.extent - ExtentOf(image.size, axis)};
-  if (map.scale == 0) domain = {-kMaxMapTerm, kMaxMapTerm};
+  if (map.scale == 0) domain = kEverywhere;
   if (operand.border.mode != BorderMode::kUndefined) return domain;
   const Interval& taps = operand.taps[axis];
   return Overlap(domain, {FirstReaching(map, source.first - taps.first),
                           FirstReaching(map, source.last - taps.last + 1) - 1});
 }
 
+// The longest run of `outputs` along `axis` for which `operand` reads only positions in `valid`, or
+// its border's constant.
+Interval ValidThrough(const Operand& operand, int axis, const Interval& domain,
+                      const Interval& valid, const Interval& outputs) {
+  Interval longest = Interval::Empty();
+  int64_t start = outputs.first;
+  int64_t next = kEverywhere.first;
+  int64_t last_invalid = INT64_MIN;
+  for (int64_t output = outputs.first; output <= outputs.last; ++output) {
+    const Interval read = operand.maps[axis]({output, output}) + operand.taps[axis];
+    for (next = std::max(next, read.first); next <= read.last; ++next) {
+      const int64_t index = BorderIndex(operand.border.mode, next - domain.first, domain.size());
+      const int64_t real = domain.first + index;
+      if (index != kNoElement && !valid.Contains({real, real})) last_invalid = next;
+    }
+    if (last_invalid >= read.first) start = output + 1;
+    if (output - start >= longest.size()) longest = {start, output};
+  }
+  return longest;
+}
+
 }  // namespace
 
 void Graph::Reset(const Border& border, const FeatureShape& output_size, bool on_gpu) {
   images_.clear();
+  valid_.clear();
   stages_.clear();
   operands_.clear();
   outputs_.clear();
@@ -107,8 +130,14 @@ ImageId Graph::AddInput(DataType type, const Geometry& geometry, const Rect* val
     return kNoImage;
   }
   if (valid != nullptr) {
-    domain = {Interval{valid->x, valid->x + valid->width - 1},
-              Interval{valid->y, valid->y + valid->height - 1}};
+    const Box part = {Interval{valid->x, valid->x + valid->width - 1},
+                      Interval{valid->y, valid->y + valid->height - 1}};
+    if (border_.mode == BorderMode::kUndefined) {
+      domain = part;
+    } else {
+      valid_.resize(images_.size(), {kEverywhere, kEverywhere});
+      valid_.push_back(part);
+    }
   }
   AddImage(StorageType(type), size, domain[0], domain[1], -1, input_count_++);
   return static_cast<ImageId>(images_.size()) - 1;
@@ -199,7 +228,6 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
   if (!CheckSize("a kernel's output", result)) return kNoImage;
 
   const auto first_operand = static_cast<int32_t>(operands_.size());
-  constexpr Interval kEverywhere{-kMaxMapTerm, kMaxMapTerm};
   Box domain = {kEverywhere, kEverywhere};
   bool reads_pairs = code.paired_simd != nullptr && result.channels == 1;
   for (int index = 0; index < count; ++index) {
@@ -230,7 +258,25 @@ ImageId Graph::AddStage(const Code& code, std::span<const Operand> operands,
              which++);
   }
   stages_.push_back({&code, hand_written, first_operand, first_output, cost, reads_pairs});
+  if (!valid_.empty()) TrackValidity(stages_.back());
   return first_output;
+}
+
+void Graph::TrackValidity(const Stage& stage) {
+  valid_.resize(stage.first_output, {kEverywhere, kEverywhere});
+  Box part = images_[stage.first_output].domain;
+  for (size_t slot = 0; const Operand& operand : operands(stage)) {
+    const bool by_taps = stage.code->arguments[slot++].kind == ArgumentKind::kTaps;
+    for (int axis = 0; axis < 2 && operand.image != kNoImage; ++axis) {
+      const Interval& domain = images_[operand.image].domain[axis];
+      const Interval& valid = valid_[operand.image][axis];
+      if (valid.Contains(domain)) continue;
+      // A sample may come from anywhere.
+      part[axis] =
+          by_taps ? ValidThrough(operand, axis, domain, valid, part[axis]) : Interval::Empty();
+    }
+  }
+  valid_.resize(images_.size(), part);
 }
 
 void Graph::AddOutput(ImageId image, DataType type, const Geometry& geometry) {

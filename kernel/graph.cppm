@@ -114,7 +114,8 @@ class Graph {
   // Empties the graph. `border` and `output_size` are the defaults that the caller of Run gave.
   void Reset(const Border& border, const FeatureShape& output_size, bool on_gpu);
 
-  // With `valid`, only that part of the image exists.
+  // With `valid`, only that part of the image means something. Under an undefined border the rest
+  // does not exist.
   ImageId AddInput(DataType type, const Geometry& geometry, const Rect* valid = nullptr);
 
   // Copies a table's elements, and returns the operand that stands for them.
@@ -146,6 +147,14 @@ class Graph {
     return {tables_.data() + operand.table_offset, operand.bits_or_size};
   }
 
+  // The part of an output that is written, and depends only on valid pixels.
+  inline Box ValidPart(ImageId id) const {
+    const Box written = images_[id].written();
+    if (id >= std::ssize(valid_)) [[likely]]
+      return written;
+    return {Overlap(written[0], valid_[id][0]), Overlap(written[1], valid_[id][1])};
+  }
+
   // Whether `operand` reads, along `axis`, only the position being computed.
   inline bool ReadsInPlace(const Operand& operand, int axis) const {
     const AxisMap& map = operand.maps[axis];
@@ -169,8 +178,10 @@ class Graph {
                 int32_t stage, int32_t index);
   void CheckOperand(int index, const ArgumentSpec& spec, const FeatureShape& size,
                     bool whole_pixels, Operand& operand);
+  void TrackValidity(const Stage& stage);
 
   std::vector<ImageNode> images_;
+  std::vector<Box> valid_;  // For each image, but empty while all are wholly valid.
   std::vector<Stage> stages_;
   std::vector<Operand> operands_;
   std::vector<ImageId> outputs_;

@@ -80,8 +80,8 @@ inline decltype(auto) Enter(Graph& graph, X& argument, const View*& view) {
     Rect valid;
     const Rect* only = nullptr;
     if constexpr (HasValidRegion<std::remove_const_t<X>>) {
-      if (graph.border().mode == BorderMode::kUndefined) {
-        const auto& [anchor, shape] = argument.info().valid_region();
+      const auto& [anchor, shape] = argument.info().valid_region();
+      if (!shape.Matches(argument.info().shape())) [[unlikely]] {
         const LayoutAxes axes = AxesOf(argument.info().layout());
         only = &(valid = {anchor[axes.x], anchor[axes.y], shape[axes.x], shape[axes.y]});
       }
@@ -114,9 +114,10 @@ inline void Leave(Graph& graph, const Result& image, X&, const View& view) {
 }
 
 template <class X>
-inline absl::Status MarkValid(const ImageNode& image, X& output) {
+inline absl::Status MarkValid(const Graph& graph, ImageId id, X& output) {
   if constexpr (HasValidRegion<X>) {
-    const auto [x, y] = image.written();
+    const auto [x, y] = graph.ValidPart(id);
+    const ImageNode& image = graph.images()[id];
     const Shape& shape = output.info().shape();
     const bool whole = x.size() == image.size.width && y.size() == image.size.height;
     if (shape.empty() || (whole && output.info().valid_region().shape.Matches(shape)))
@@ -213,7 +214,7 @@ inline absl::Status RunWith(const Function& function, In& in, Out& out, const Bo
     absl::Status status = execute(graph, inputs, outputs);
     const ImageId* id = graph.outputs().data();
     const auto mark = [&](auto& output) {
-      if (status.ok()) status = MarkValid(graph.images()[*id++], output);
+      if (status.ok()) status = MarkValid(graph, *id++, output);
     };
     std::apply([&](auto&... each) { (mark(each), ...); }, AsTuple(out));
     return status;
@@ -232,7 +233,8 @@ export namespace weft {
 // axes.
 //
 // Outputs must not overlap inputs, unless they are the same elements and the work is pointwise. A
-// refused call writes nothing. An owning output's valid region becomes the part that was written.
+// refused call writes nothing. An owning output's valid region becomes the part that was written
+// from valid pixels alone.
 template <class Function, class In, class Out>
 absl::Status Run(const Function& function, In&& in, Out&& out,
                  const Border& border = Border::Replicate()) {
@@ -242,14 +244,15 @@ absl::Status Run(const Function& function, In&& in, Out&& out,
                          });
 }
 
-// The type and size of the one image that `function` makes of a host tensor. Nothing is run.
+// The type and size of the one image that `function` makes of a tensor. Nothing is run.
 template <class Function, class In>
 absl::StatusOr<ImageInfo> ResultOf(const Function& function, const In& in) {
-  const AnyView view = kernel::AnyViewOf(in);
+  using kernel::AnyViewOf;
+  const auto view = AnyViewOf(in);
   WEFT_RETURN_IF_ERROR(view.ValidateInput("the input"));
   const kernel::Recycled<kernel::Graph> graph;
-  graph->Reset({}, view.geometry().feature_shape(), /*on_gpu=*/false);
-  const AnyView* next = &view;
+  graph->Reset({}, view.geometry().feature_shape(), !std::same_as<decltype(view), const AnyView>);
+  const auto* next = &view;
   const AnyImage result = function(kernel::Enter(*graph, in, next));
   WEFT_RETURN_IF_ERROR(graph->status());
   return ImageInfo{result.type(), result.size()};

@@ -39,7 +39,12 @@ absl::Status RunOn(const Backend& backend, kernel::Trial trial, std::vector<doub
   values.assign(shape.element_count(), 99);
   const AnyView as_doubles = View<double>(values.data(), shape, Layout::kNhwc);
   WEFT_RETURN_IF_ERROR(Copy(as_doubles, trial.outputs[0].view()));
+  const std::vector<kernel::GuardedTensor> inputs = trial.inputs;
   WEFT_RETURN_IF_ERROR(backend.run(trial));
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (trial.inputs[index].memory != inputs[index].memory)
+      return absl::InternalError("wrote to an input");
+  }
   return Copy(trial.outputs[0].view(), as_doubles);
 }
 

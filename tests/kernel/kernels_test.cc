@@ -11,6 +11,7 @@
 
 #include "tests/status_matchers.h"
 
+import weft.border.valid_region;
 import weft.iterate.isa;
 import weft.tests.kernel.everywhere;
 
@@ -98,14 +99,14 @@ TEST(Stencil, TakesEveryBorder) {
 }
 
 TEST(Stencil, ReadsTheParentOnlyWhenAsked) {
-  const std::vector<uint8_t> ones(4, 1);
-  const View<const uint8_t> parent(ones.data(), {4, 1});
-  const Rect right{.x = 1, .width = 3, .height = 1};
-  EXPECT_OK(
-      AllGive(RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right)), {2, 3, 2}));
+  const std::vector<uint8_t> ones(12, 1);
+  const View<const uint8_t> parent(ones.data(), {4, 3});
+  const Rect right{.x = 1, .width = 3, .height = 3};
+  EXPECT_OK(AllGive(RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right)),
+                    {2, 3, 2, 2, 3, 2, 2, 3, 2}));
   EXPECT_OK(AllGive(
       RunEverywhere(kRowSum, Border::Constant(), *CropRect(parent, right, Surroundings::kParent)),
-      {3, 3, 2}));
+      {3, 3, 2, 3, 3, 2, 3, 3, 2}));
 }
 
 TEST(Stencil, TheReferenceComputesOnlyWhatACropNeedsOfItsParent) {
@@ -134,8 +135,32 @@ TEST(Stencil, AnUndefinedBorderShrinksTheValidRegion) {
   EXPECT_EQ(b.info().valid_region(), (Region{{1, 1}, {14, 14}}));
   ASSERT_OK(weft::Run(kSharpen, b, a, Border::Undefined()));
   EXPECT_EQ(a.info().valid_region(), (Region{{2, 2}, {12, 12}}));
-  ASSERT_OK(weft::Run(kSharpen, b, a));
+  ASSERT_OK(weft::Run(kSharpen, b.view(), a));
   EXPECT_EQ(a.info().valid_region(), (Region{{}, {16, 16}}));
+}
+
+TEST(Stencil, OutputsThatReadInvalidPixelsAreNotValid) {
+  auto in = *Tensor<uint8_t>::Create({16, 16});
+  auto out = *Tensor<uint8_t>::Create({16, 16});
+  ASSERT_OK(in.SetValidRegion({{0, 3}, {12, 13}}));
+  const auto twice = [](auto image) { return kSharpen(kSharpen(image)); };
+  for (const Border& border : VerifyOptions().borders) {
+    ASSERT_OK(weft::Run(twice, in, out, border));
+    EXPECT_EQ(out.info().valid_region(), ValidRegionAfterFilter(in.info(), Padding::All(2), border))
+        << border;
+  }
+  auto half = *Tensor<uint8_t>::Create({8, 8});
+  ASSERT_OK(weft::Run([](auto image) { return kSharpen(image.Strided(2, 2)); }, in, half));
+  EXPECT_EQ(half.info().valid_region(), (Region{{0, 2}, {6, 6}}));
+  ASSERT_OK(weft::Run(Kernel<Samples{}>([](auto image) { return image(1, 1); }), in, out));
+  EXPECT_TRUE(out.info().valid_region().shape.empty());
+}
+
+TEST(Stencil, TakesEmptyPaddedImages) {
+  for (const Shape& shape : {Shape(0, 15), Shape(15, 0)}) {
+    const View<const uint8_t> empty(nullptr, Geometry{shape, {1, 16}});
+    EXPECT_OK(AllGive(RunEverywhere(kSharpen, Border::Replicate(), empty), {}));
+  }
 }
 
 TEST(Elementwise, TakesSeveralInputsOutputsAndParameters) {
