@@ -3,6 +3,8 @@ module;
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <utility>
 
 #include "tensor/status_macros.h"
 
@@ -23,20 +25,24 @@ absl::StatusOr<Tiles> Tiles::Of(const AnyView& image) {
   tiles.width_ = size.width;
   tiles.height_ = size.height;
   tiles.batches_ = image.shape().empty() ? 0 : size.batches;
-  // The order of pixels does not matter.
+  // The order of pixels does not matter, so they are taken as they lie in memory.
+  if (size.height > 1 && surface.y != 0 && std::abs(surface.y) < std::abs(surface.x)) {
+    std::swap(surface.x, surface.y);
+    std::swap(tiles.width_, tiles.height_);
+  }
   if (surface.x < 0 && !image.shape().empty()) {
-    surface.origin += (size.width - 1) * surface.x;
+    surface.origin += (tiles.width_ - 1) * surface.x;
     surface.x = -surface.x;
   }
-  const bool is_packed = surface.IsPacked(SizeOf(image.type()), size.channels);
-  tiles.channels_ = is_packed ? std::max<int64_t>(size.channels, 1) : 1;
-  tiles.planes_ = is_packed ? 1 : size.channels;
+  const bool in_pixels = surface.channel == SizeOf(image.type());
+  tiles.channels_ = in_pixels ? std::max<int64_t>(size.channels, 1) : 1;
+  tiles.planes_ = in_pixels ? 1 : size.channels;
 
   // Long runs are read fastest, but there should be enough tiles to share among threads.
   constexpr int64_t kWidest = kMostPixelsInTile / kRowsAtOnce;
   const int64_t pixels = size.width * size.height;
   const int64_t wanted = std::clamp<int64_t>(pixels >> 15, 1, 8);
-  if (surface.y == size.width * surface.x && pixels >= 256) {
+  if (surface.y == tiles.width_ * surface.x && pixels >= 256) {
     // Rows that follow one another can be cut anywhere, so they are cut into whole vectors.
     const int64_t count = std::max((pixels + kMostPixelsInTile - 1) / kMostPixelsInTile, wanted);
     tiles.height_ = count * kRowsAtOnce;

@@ -20,6 +20,7 @@ export module weft.ops.image.channel_totals;
 export import weft.kernel.surface;
 import weft.iterate.executor;
 import weft.iterate.rows.map;
+import weft.iterate.rows.plane;
 import weft.iterate.scratch;
 
 export namespace weft::image_ops {
@@ -49,7 +50,8 @@ class Tiles {
   // Into how many tasks to deal the tiles, if each should have `least_pixels`.
   int64_t TaskCount(int64_t least_pixels) const;
 
-  // A tile's pixel has this many elements, side by side: all the channels, or one.
+  // A tile's pixel has this many elements, side by side: all the channels, or one. There may be
+  // a gap before the next pixel.
   int64_t channels() const { return channels_; }
   int64_t pixel_bytes() const { return surface_.x; }
   int64_t row_bytes() const { return surface_.y; }
@@ -78,6 +80,9 @@ class RowOfTotals {
   using Total = typename Reducer::Total;
 
  public:
+  // Its memory is two rows of totals, one of pivots, and room to pack the pixels being added.
+  static constexpr int kParts = 3 + kRowsAtOnce;
+
   static int64_t LengthFor(int64_t channels) {
     constexpr int64_t kBytes = 2048;
     return channels *
@@ -117,26 +122,34 @@ class RowOfTotals {
 
   template <int kRows>
   WEFT_INLINE void AddRows(const Tiles::Tile& tile, int64_t row) const {
-    const int64_t count = tile.width * tiles_.channels();
-    const int64_t step = tiles_.pixel_bytes() / tiles_.channels() / static_cast<int64_t>(sizeof(T));
-    const int64_t pitch = tiles_.row_bytes() / static_cast<int64_t>(sizeof(T));
-    const T* const first = reinterpret_cast<const T*>(tile.first) + row * pitch;
-    for (int64_t at = 0; at < count; at += length_) {
-      const int64_t some = std::min(length_, count - at);
-      step == 1 ? Add<kRows>(first + at, 1, pitch, some, part(0), part(1), part(2))
-                : Add<kRows>(first + at * step, step, pitch, some, part(0), part(1), part(2));
+    constexpr int kLanes = 32 / sizeof(T);
+    const int64_t channels = tiles_.channels();
+    const int64_t bytes = channels * int64_t{sizeof(T)};
+    const int64_t pixels = length_ / channels;
+    const rows::Plane image{const_cast<std::byte*>(tile.first), tiles_.pixel_bytes(),
+                            tiles_.row_bytes()};
+    const rows::Plane packed{reinterpret_cast<std::byte*>(part(3)), bytes, pixels * bytes};
+    for (int64_t x = 0; x < tile.width; x += pixels) {
+      const int64_t width = std::min(pixels, tile.width - x);
+      rows::Plane piece = image.From(x, row);
+      if (piece.x_stride != bytes) {
+        rows::CopyPlane(piece, packed, width, kRows, bytes);
+        piece = packed;
+      }
+      const int64_t whole = width * channels / kLanes * kLanes;
+      Add<kRows, kLanes>(piece, 0, whole, part(0), part(1), part(2));
+      Add<kRows, kLanes / 4>(piece, whole, width * channels, part(0), part(1), part(2));
     }
   }
 
-  template <int kRows>
-  WEFT_INLINE static void Add(const T* first, int64_t step, int64_t pitch, int64_t count, Total* a,
-                              Total* b, const Total* pivots) {
-    constexpr int kLanes = 32 / sizeof(T);
+  template <int kRows, int kLanes>
+  WEFT_INLINE static void Add(rows::Plane piece, int64_t first, int64_t end, Total* a, Total* b,
+                              const Total* pivots) {
 #pragma clang loop vectorize(assume_safety) vectorize_width(kLanes) interleave_count(1)
-    for (int64_t i = 0; i < count; ++i) {
+    for (int64_t i = first; i < end; ++i) {
       std::array<T, kRows> column;
 #pragma unroll
-      for (int row = 0; row < kRows; ++row) column[row] = first[row * pitch + i * step];
+      for (int row = 0; row < kRows; ++row) column[row] = piece.Row<const T>(row)[i];
       Total one = a[i];
       Total other = b[i];
       Reducer::Add(column, Reducer::kHasPivot ? pivots[i] : Total{}, one, other);
@@ -170,13 +183,14 @@ absl::StatusOr<std::vector<std::array<Whole, 2>>> TotalsOf(const AnyView& image,
   const int64_t channels = tiles.channels();
   const int64_t count = tiles.size();
   const int64_t tasks = tiles.TaskCount(kLeastBytesInTask / (channels * SizeOf(image.type())));
-  const int64_t own = __builtin_align_up(3 * RowOfTotals<Reducer>::LengthFor(channels), 128);
+  using Row = RowOfTotals<Reducer>;
+  const int64_t own = __builtin_align_up(Row::kParts * Row::LengthFor(channels), 128);
   WEFT_ASSIGN_OR_RETURN(const Scratch scratch,
                         Scratch::Borrow((tasks * own + 2 * count * channels) * sizeof(Total)));
   auto* const memory = reinterpret_cast<Total*>(scratch.data());
   auto* const of_tiles = reinterpret_cast<std::array<Total, 2>*>(memory + tasks * own);
   ParallelFor(tasks, [&](int64_t task) {
-    const RowOfTotals<Reducer> totals(tiles, memory + task * own);
+    const Row totals(tiles, memory + task * own);
     for (int64_t index = SplitPoint(count, tasks, task); index < SplitPoint(count, tasks, task + 1);
          ++index) {
       const Tiles::Tile tile = tiles[index];

@@ -84,8 +84,9 @@ absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
   ParallelFor(tasks, [&](int64_t task) {
     const int64_t first = SplitPoint(tiles.size(), tasks, task);
     const int64_t end = SplitPoint(tiles.size(), tasks, task + 1);
-    if (channels == 3) return Count<12>(tiles, first, end, 0, channels, counts, mutex);
-    const int64_t together = 8 % channels == 0 ? channels : 1;
+    const bool has_gaps = tiles.pixel_bytes() != channels;
+    if (channels == 3 && !has_gaps) return Count<12>(tiles, first, end, 0, channels, counts, mutex);
+    const int64_t together = 8 % channels == 0 && !has_gaps ? channels : 1;
     for (int64_t skipped = 0; skipped < channels; skipped += together) {
       Count<8>(tiles, first, end, skipped, together, counts, mutex);
     }

@@ -1,8 +1,10 @@
 module;
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <string_view>
+#include <type_traits>
 
 #include "kernel/inline.h"
 
@@ -19,7 +21,16 @@ using image_ops::Line;
 
 template <bool kGreatest>
 struct Extreme {
-  WEFT_INLINE auto operator()(const auto&... values) const {
+  WEFT_INLINE auto operator()(const auto& first, const auto&... rest) const {
+    // A NaN loses only as a later operand, so floats start from the value that loses to all others.
+    if constexpr (std::is_same_v<TypeOf<decltype(first)>, float>) {
+      return Of(kGreatest ? -INFINITY : INFINITY, first, rest...);
+    } else {
+      return Of(first, rest...);
+    }
+  }
+
+  WEFT_INLINE static auto Of(const auto&... values) {
     if constexpr (kGreatest) {
       return Max(values...);
     } else {
@@ -32,14 +43,14 @@ template <bool kGreatest>
 constexpr auto kSquare3 = Stencil<1>([](auto in) {
   constexpr Extreme<kGreatest> kOf;
   const auto row = [&](int dy) { return kOf(in(0, dy), in(-1, dy), in(1, dy)); };
-  return kOf(row(0), row(-1), row(1));
+  return Extreme<kGreatest>::Of(row(0), row(-1), row(1));
 });
 
 template <bool kGreatest, int kDx, int kDy>
 constexpr auto kLine5 = Stencil<2 * kDx, 2 * kDy>([](auto in) {
   const auto at = [&](int i) { return in(i * kDx, i * kDy); };
   constexpr Extreme<kGreatest> kOf;
-  return kOf(kOf(at(0), at(1)), kOf(at(-2), at(-1)), at(2));
+  return Extreme<kGreatest>::Of(kOf(at(0), at(1)), kOf(at(-2), at(-1)), at(2));
 });
 
 // Joins four windows that start up to `last` apart, at most `step` from each other. They may

@@ -1,4 +1,5 @@
-// Morphology over a rectangle, which is anchored at (width / 2, height / 2).
+// Morphology over a rectangle, which is anchored at (width / 2, height / 2). NaNs are left
+// out, and a window of several NaNs alone gives an infinity.
 export module weft.ops.image.morphology;
 
 export import weft.ops.image.operator_support;

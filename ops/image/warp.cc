@@ -21,15 +21,16 @@ WEFT_INLINE auto Origin(const At& at, const Matrix& m, int first) {
   return Cast<float>(at.x) * m[first] + (Cast<float>(at.y) * m[first + 1] + m[first + 2]);
 }
 
-// The nearest integer, held within 2^22. Adding 1.5 * 2^23 leaves it in the low bits.
+// A whole number as an integer, held within 2^22. Adding 1.5 * 2^23 leaves it in the low bits.
 template <class V>
 WEFT_INLINE auto IndexOf(const V& position) {
   return BitCast<int32_t>(Clamp(position, -0x1p22f, 0x1p22f - 1) + 0x1.8p23f) - 0x4b400000;
 }
 
-constexpr auto kNearest = Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
-                            return in(IndexOf(Origin(at, m, 0)), IndexOf(Origin(at, m, 3)));
-                          }).WithLanesOf<int16_t>();
+constexpr auto kNearest =
+    Kernel<Position{}, Samples{}>([](auto at, auto in, auto m) {
+      return in(IndexOf(Round(Origin(at, m, 0))), IndexOf(Round(Origin(at, m, 3))));
+    }).WithLanesOf<int16_t>();
 
 // `corners` are in the order of Square. Integers are not fused, so that every back end agrees.
 template <class V, class W>

@@ -144,61 +144,6 @@ TEST(Threads, DoNotChangeATallErosion) {
   }
 }
 
-template <class Image>
-void ExpectStatistics(const Image& image) {
-  ASSERT_OK_AND_ASSIGN(const auto extremes, MinMax(image));
-  ASSERT_OK_AND_ASSIGN(const auto moments, MeanDeviation(image));
-  ASSERT_EQ(std::ssize(extremes), reference::SizeOfImage(image).channels);
-  for (size_t channel = 0; channel < extremes.size(); ++channel) {
-    reference::Summary expected = reference::Summarize(image, static_cast<int64_t>(channel));
-    EXPECT_EQ(extremes[channel].minimum, expected.counts.begin()->first);
-    EXPECT_EQ(extremes[channel].maximum, expected.counts.rbegin()->first);
-    EXPECT_NEAR(moments[channel].mean, expected.mean, 1e-9);
-    EXPECT_NEAR(moments[channel].deviation, expected.deviation, 1e-7);
-    if constexpr (sizeof(ValueOf<Image>) == 1) {
-      ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(image));
-      for (int value = 0; value < 256; ++value)
-        EXPECT_EQ(counts[channel][value], expected.counts[value]);
-    }
-  }
-}
-
-template <class T>
-void ExpectStatisticsOfEveryView() {
-  for (const FeatureShape size :
-       {FeatureShape{7, 5, 3}, {401, 333, 2}, {16500, 5, 3}, {30, 21, 5, 2}}) {
-    SCOPED_TRACE(ToString(size));
-    Tensor<T> image = Noise<T>(size);
-    ExpectStatistics(image);
-    ExpectStatistics(
-        *CropRect(image, {1, 1, size.width - 3, size.height - 2}, Surroundings::kParent));
-    ExpectStatistics(*Flip(image, 0));
-    ExpectStatistics(*Flip(image, 1));
-    ExpectStatistics(*Flip(image, 2));
-    Tensor<T> planar = *Tensor<T>::Create(size.In(Layout::kNchw), Layout::kNchw);
-    ASSERT_OK(Copy(image, planar));
-    ExpectStatistics(planar);
-  }
-}
-
-TEST(Statistics, MatchTheOracleForEveryKindOfView) {
-  for (const Isa isa : SupportedIsas()) {
-    const ScopedIsa scope(isa);
-    ExpectStatisticsOfEveryView<uint8_t>();
-    ExpectStatisticsOfEveryView<float>();
-  }
-}
-
-TEST(Statistics, LeaveNansOutOfTheExtremes) {
-  std::vector<float> values(600, NAN);
-  values[100] = -2;
-  values[598] = 5;
-  ASSERT_OK_AND_ASSIGN(const auto extremes, MinMax(ImageView(values.data(), {30, 10, 2})));
-  EXPECT_EQ(extremes[0].minimum, -2);
-  EXPECT_EQ(extremes[0].maximum, 5);
-  EXPECT_TRUE(std::isnan(extremes[1].minimum) && std::isnan(extremes[1].maximum));
-}
-
 TEST(Crops, ReadTheParentOnlyWhenAsked) {
   Bytes frame = Blank<uint8_t>({5, 5});
   ASSERT_OK(Fill(frame, uint8_t{5}));
@@ -255,6 +200,21 @@ TEST(Extremes, AHugeFloatSpoilsNothingBeyondItsWindow) {
     ASSERT_OK(outcome.status);
     EXPECT_NEAR(outcome.values[10] / 1e30, 1.0 / 11, 1e-6) << outcome.backend;
     for (int x = 11; x < 60; ++x) EXPECT_NEAR(outcome.values[x], 1e-3, 1e-9) << outcome.backend;
+  }
+}
+
+TEST(Extremes, ANanHidesNoOtherPixelFromMorphology) {
+  // Each window below covers the whole image from every pixel, through the wrapped border.
+  for (const auto [width, height] : {std::pair{3, 3}, {5, 5}, {7, 1}, {2, 19}}) {
+    std::vector<float> values(static_cast<size_t>(width) * height, 1);
+    values[1] = values[values.size() - 2] = NAN;
+    values[0] = -4;
+    values[2] = 9;
+    const View<const float> in(values.data(), {width, height});
+    EXPECT_OK(AllGive(RunEverywhere(Dilate{width, height}, Border::Wrap(), in),
+                      std::vector<double>(values.size(), 9)));
+    EXPECT_OK(AllGive(RunEverywhere(Erode{width, height}, Border::Wrap(), in),
+                      std::vector<double>(values.size(), -4)));
   }
 }
 

@@ -1,8 +1,6 @@
 // Every image operator against its plain-loop oracle, and on every back end against its scalar
 // form.
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -21,6 +19,7 @@ import weft.ops.image;
 import weft.reference.compare;
 import weft.reference.image;
 import weft.tests.kernel.everywhere;
+import weft.tests.reliability.fenced;
 
 namespace weft {
 namespace {
@@ -287,27 +286,17 @@ TEST_P(Operator, AgreesOnEveryBackEnd) {
   }
 }
 
-// Guard bytes show stray writes. A stray read shows only as a fault, on a page that cannot be read.
 TEST_P(Operator, ReadsNothingBeyondItsInput) {
-  constexpr int64_t kFence = 1 << 16;
-  constexpr int64_t kRoom = 4 * kFence;
-  void* const pages =
-      mmap(nullptr, kRoom + 2 * kFence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  ASSERT_NE(pages, MAP_FAILED);
-  std::byte* const room = static_cast<std::byte*>(pages) + kFence;
-  ASSERT_EQ(mprotect(room, kRoom, PROT_READ | PROT_WRITE), 0);
-
+  const auto blank = [](const ImageInfo& image, Layout layout) {
+    return *AnyTensor::Create(*TensorInfo::Create(image.size.In(layout), image.type, layout));
+  };
   const auto check = [&](DataType type, const FeatureShape& size,
                          const Border& border) -> absl::Status {
-    const Geometry dense =
-        Geometry::Dense(size.In(size.image_layout()), SizeOf(type), size.image_layout());
-    for (const int64_t start : {int64_t{0}, kRoom - dense.Span(SizeOf(type)).size()}) {
-      const AnyView in(room + start, type, dense);
-      WEFT_ASSIGN_OR_RETURN(const ImageInfo result, ResultOf(GetParam().apply, in));
-      AnyTensor out = *AnyTensor::Create(
-          *TensorInfo::Create(result.size.In(in.layout()), result.type, in.layout()));
-      WEFT_RETURN_IF_ERROR(weft::Run(GetParam().apply, in, out, border));
-    }
+    const AnyTensor in = blank({type, size}, size.image_layout());
+    WEFT_ASSIGN_OR_RETURN(const ImageInfo result, ResultOf(GetParam().apply, in));
+    AnyTensor out = blank(result, size.image_layout());
+    for (const FenceSide side : {FenceSide::kStart, FenceSide::kEnd})
+      WEFT_RETURN_IF_ERROR(weft::Run(GetParam().apply, Fenced(in, side).view(), out, border));
     return absl::OkStatus();
   };
   for (const Isa isa : SupportedIsas()) {
@@ -319,7 +308,6 @@ TEST_P(Operator, ReadsNothingBeyondItsInput) {
       }
     }
   }
-  munmap(pages, kRoom + 2 * kFence);
 }
 
 INSTANTIATE_TEST_SUITE_P(, Operator, testing::ValuesIn(Cases()), testing::PrintToStringParamName());
