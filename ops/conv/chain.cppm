@@ -45,6 +45,7 @@ struct Banding {
   int64_t scratch_bytes;
 };
 
+// It is immutable, and copies share the packed weights.
 class Chain {
  public:
   static absl::StatusOr<Chain> Pack(const ConvolutionSpec& spec);

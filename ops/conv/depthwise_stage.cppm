@@ -22,6 +22,7 @@ export import weft.ops.conv.packing;
 
 export namespace weft::conv {
 
+// The packed taps, with the kernel that was chosen for them.
 class DepthwiseStage {
  public:
   static absl::StatusOr<DepthwiseStage> Pack(const ConvolutionStage& stage, const Course& course,

@@ -108,9 +108,10 @@ void Job::Run(std::byte* scratch) const {
   const int64_t tasks = row_parts_ * column_parts_ * channel_parts_;
   std::atomic<int64_t> next = threads_;
   ParallelFor(threads_, [&](int64_t thread) {
-    for (int64_t task = thread; task<tasks; task = tasks> threads_ ? next++ : tasks) {
-      RunTask(task, scratch + thread * banding_.scratch_bytes);
-    }
+    std::byte* const own = scratch + thread * banding_.scratch_bytes;
+    RunTask(thread, own);
+    if (tasks == threads_) return;
+    for (int64_t task = next++; task < tasks; task = next++) RunTask(task, own);
   });
 }
 

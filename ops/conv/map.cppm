@@ -24,6 +24,7 @@ constexpr int64_t EvenPiece(int64_t total, int64_t most, int64_t multiple = 1) {
   return std::min(RoundUp(CeilDivide(total, pieces), multiple), total);
 }
 
+// A rectangle of pixels at any strides, which are in bytes. It does not own them.
 struct Map {
   // Image `batch` of a view, together with `margin` of its parent's pixels.
   static inline Map Of(const AnyView& view, int64_t batch, const Padding& margin = {}) {
@@ -49,6 +50,16 @@ struct Map {
     return {data, width, height, channels, element_size, element_size, pitch, pitch * width};
   }
 
+  // A dense map of this one's size in other memory: interleaved, or as a plane for each channel.
+  constexpr Map PackedAt(std::byte* memory) const {
+    return Packed(memory, width, height, channels, element_size, pixel_bytes());
+  }
+  constexpr Map PlanarAt(std::byte* memory) const {
+    Map map = Packed(memory, width, height, channels, element_size, element_size);
+    if (channels > 1) map.channel_stride = height * map.row_stride;
+    return map;
+  }
+
   constexpr std::byte* At(int64_t x, int64_t y) const {
     return data + x * pixel_stride + y * row_stride;
   }
@@ -69,6 +80,11 @@ struct Map {
     map.data += first * channel_stride;
     map.channels = count;
     if (count == 1) map.channel_stride = element_size;
+    return map;
+  }
+  constexpr Map Mirrored() const {
+    Map map = Crop(width - 1, 0, width, height);
+    map.pixel_stride = -pixel_stride;
     return map;
   }
   constexpr Map Transposed() const {

@@ -21,6 +21,7 @@ struct Traffic {
   bool streams = false;  // Whether its outputs should go round the cache, where they can.
 };
 
+// The packed matrix, with the kernel that was chosen for it.
 class MatrixStage {
  public:
   // `course` matters only if the stage slides.

@@ -43,7 +43,9 @@ void Put(std::byte* to, T value) {
 
 Packing::Packing(const ConvolutionStage& stage, const Machine& machine, Signs signs)
     : lanes_(machine.lanes),
-      epilogue_{stage.activation.min, stage.activation.max, stage.activation.hard_swish} {
+      epilogue_{
+          stage.activation.min, stage.activation.max, stage.activation.hard_swish,
+          stage.activation.min > Activation().min || stage.activation.max < Activation().max} {
   const IntegerStage& integer = stage.integer;
   if (integer.weights.empty()) return;
   form_ = FitsQuads(integer.weights, machine) ? Form::kQuads : Form::kPairs;

@@ -23,6 +23,7 @@ struct Signs {
   bool output;
 };
 
+// A stage's weights in the Form that suits them and the machine, and how its sums become outputs.
 class Packing {
  public:
   Packing(const ConvolutionStage& stage, const Machine& machine, Signs signs);

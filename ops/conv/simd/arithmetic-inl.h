@@ -7,6 +7,7 @@
 #define WEFT_OPS_CONV_SIMD_ARITHMETIC_INL_H_
 #endif
 
+#include <algorithm>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -64,6 +65,15 @@ HWY_INLINE Sums<kForm> BroadcastLane(const std::byte* from) {
   return hn::Set(hn::ScalableTag<Lane<kForm>>(), lane);
 }
 
+// Calls `visit(start)` for pieces of `step` that cover [0, length), the last overlapping the one
+// before it. There must be room for one.
+HWY_INLINE void Cover(int64_t length, int64_t step, auto visit) {
+  WEFT_NO_UNROLL for (int64_t start = 0;; start = std::min(start + step, length - step)) {
+    visit(start);
+    if (start == length - step) return;
+  }
+}
+
 // A vector of dense pixels with one to four channels, as a vector for each channel.
 template <class D>
 HWY_INLINE void LoadChannels(D tag, const std::byte* pixels, int64_t channels, hn::Vec<D> (&v)[4]) {
@@ -94,18 +104,63 @@ HWY_INLINE Ints AddHalves(Shorts halves) {
   return hn::WidenMulPairwiseAdd(kI32, halves, hn::Set(kI16, 1));
 }
 
-#if HWY_ARCH_ARM_A64
-
 // Lanes of inputs in the order of the weights, which Accumulate needs.
 template <Form kForm>
 HWY_INLINE Sums<kForm> LikeWeights(Sums<kForm> inputs) {
+#if HWY_ARCH_ARM_A64
   if constexpr (kForm == Form::kPairs) {
     const int16x8_t pairs = hn::BitCast(kI16, inputs).raw;
     return Ints(
         vreinterpretq_s32_s16(__builtin_shufflevector(pairs, pairs, 0, 2, 4, 6, 1, 3, 5, 7)));
   }
+#endif
   return inputs;
 }
+
+// Accumulate for each of the 8-bit forms.
+#if HWY_ARCH_ARM_A64
+
+template <bool kBroadcast>
+HWY_INLINE Ints AccumulatePairs(Ints inputs, Ints weights, Ints sums) {
+  const int16x8_t x = hn::BitCast(kI16, inputs).raw;
+  const int16x8_t w = hn::BitCast(kI16, weights).raw;
+  if (kBroadcast) {
+    return Ints(vmlal_high_laneq_s16(vmlal_laneq_s16(sums.raw, vget_low_s16(w), x, 0), w, x, 1));
+  }
+  return Ints(vmlal_high_s16(vmlal_s16(sums.raw, vget_low_s16(w), vget_low_s16(x)), w, x));
+}
+
+// Compiled for every Arm core, and reached only under Isa::kNeonDot.
+template <bool kBroadcast>
+HWY_INLINE Ints AccumulateQuads(Ints inputs, Ints weights, Ints sums) {
+  if (kBroadcast) {
+    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.4b[0]"
+        : "+w"(sums.raw)
+        : "w"(weights.raw), "w"(hn::GetLane(hn::BitCast(kF32, inputs))));
+  } else {
+    asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
+        : "+w"(sums.raw)
+        : "w"(weights.raw), "w"(inputs.raw));
+  }
+  return sums;
+}
+
+#else
+
+template <bool kBroadcast>
+HWY_INLINE Ints AccumulatePairs(Ints inputs, Ints weights, Ints sums) {
+  return sums +
+         hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, inputs), hn::BitCast(kI16, weights));
+}
+
+template <bool kBroadcast>
+HWY_INLINE Ints AccumulateQuads(Ints inputs, Ints weights, Ints sums) {
+  if constexpr (!kHasDotProducts) return sums + AddHalves(MultiplyIntoHalves(inputs, weights));
+  return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(hn::ScalableTag<InputByte>(), inputs),
+                                    hn::BitCast(kI8, weights), sums);
+}
+
+#endif
 
 // Adds the products of the lanes. kBroadcast says that the inputs are what BroadcastLane gave.
 template <Form kForm, bool kBroadcast = false>
@@ -113,49 +168,11 @@ HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<
   if constexpr (kForm == Form::kFloat) {
     return hn::MulAdd(inputs, weights, sums);
   } else if constexpr (kForm == Form::kPairs) {
-    const int16x8_t x = hn::BitCast(kI16, inputs).raw;
-    const int16x8_t w = hn::BitCast(kI16, weights).raw;
-    if (kBroadcast) {
-      return Ints(vmlal_high_laneq_s16(vmlal_laneq_s16(sums.raw, vget_low_s16(w), x, 0), w, x, 1));
-    }
-    return Ints(vmlal_high_s16(vmlal_s16(sums.raw, vget_low_s16(w), vget_low_s16(x)), w, x));
+    return AccumulatePairs<kBroadcast>(inputs, weights, sums);
   } else {
-    // Compiled for every Arm core, and reached only under Isa::kNeonDot.
-    if (kBroadcast) {
-      asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.4b[0]"
-          : "+w"(sums.raw)
-          : "w"(weights.raw), "w"(hn::GetLane(hn::BitCast(kF32, inputs))));
-    } else {
-      asm(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
-          : "+w"(sums.raw)
-          : "w"(weights.raw), "w"(inputs.raw));
-    }
-    return sums;
+    return AccumulateQuads<kBroadcast>(inputs, weights, sums);
   }
 }
-
-#else
-
-template <Form kForm>
-HWY_INLINE Sums<kForm> LikeWeights(Sums<kForm> inputs) {
-  return inputs;
-}
-
-template <Form kForm, bool kBroadcast = false>
-HWY_INLINE Sums<kForm> Accumulate(Sums<kForm> inputs, Sums<kForm> weights, Sums<kForm> sums) {
-  if constexpr (kForm == Form::kFloat) {
-    return hn::MulAdd(inputs, weights, sums);
-  } else if constexpr (kForm == Form::kPairs) {
-    return sums +
-           hn::WidenMulPairwiseAdd(kI32, hn::BitCast(kI16, inputs), hn::BitCast(kI16, weights));
-  } else {
-    if constexpr (!kHasDotProducts) return sums + AddHalves(MultiplyIntoHalves(inputs, weights));
-    return hn::SumOfMulQuadAccumulate(kI32, hn::BitCast(hn::ScalableTag<InputByte>(), inputs),
-                                      hn::BitCast(kI8, weights), sums);
-  }
-}
-
-#endif
 
 // These hide how a value came about. The compiler would otherwise give every address a counter of
 // its own, or regroup integer sums, and so spill a tile that just fits the registers.

@@ -53,10 +53,10 @@ struct Epilogue {
   float min = 0;
   float max = 0;
   bool hard_swish = false;
+  bool clamps = false;  // Whether the bounds, these or those below, are inside the type's range.
 
   // These describe 8-bit outputs as they are stored. So is the residual.
   bool is_signed = false;
-  bool clamps = false;  // Whether `low` and `high` are inside the type's own range.
   int16_t zero = 0;
   int16_t low = 0;
   int16_t high = 0;

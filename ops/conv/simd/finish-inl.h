@@ -59,7 +59,8 @@ HWY_INLINE void Rescale(Ints (&sums)[kCount], const std::byte* scales, int64_t s
   }
 }
 
-// The outputs for each four vectors of rescaled sums.
+// The outputs for each four vectors of rescaled sums. This counts on ReorderDemote2To packing
+// within 128-bit blocks, as x86 does, which the sweep checks on every target.
 template <int kCount>
 HWY_INLINE void NarrowBlocks(const Epilogue& epilogue, const Ints (&sums)[kCount],
                              Bytes (&bytes)[(kCount + 3) / 4]) {
@@ -84,6 +85,15 @@ HWY_INLINE void NarrowBlocks(const Epilogue& epilogue, const Ints (&sums)[kCount
   epilogue.is_signed ? saturate(kI8) : saturate(hn::ScalableTag<uint8_t>());
 }
 
+// x86 keeps NaN in this order of operands. On Arm, Highway picks the instructions that drop it.
+HWY_INLINE Floats ClampKeepingNaN(Floats values, Floats low, Floats high) {
+#if HWY_ARCH_ARM_A64
+  return Floats(vminq_f32(high.raw, vmaxq_f32(low.raw, values.raw)));
+#else
+  return hn::Min(high, hn::Max(low, values));
+#endif
+}
+
 template <int kCount>
 HWY_INLINE void Activate(Floats (&sums)[kCount], const Epilogue& epilogue) {
   if (HWY_UNLIKELY(epilogue.hard_swish)) {
@@ -91,11 +101,10 @@ HWY_INLINE void Activate(Floats (&sums)[kCount], const Epilogue& epilogue) {
       const Floats gate = hn::MulAdd(sum, hn::Set(kF32, 1.0f / 6), hn::Set(kF32, 0.5f));
       sum *= hn::Clamp(gate, hn::Zero(kF32), hn::Set(kF32, 1));
     }
-  } else {
-    // In this order of operands x86 keeps NaN.
-    WEFT_UNROLL for (Floats& sum : sums) {
-      sum = hn::Min(hn::Set(kF32, epilogue.max), hn::Max(hn::Set(kF32, epilogue.min), sum));
-    }
+  } else if (epilogue.clamps) {
+    const Floats low = hn::Set(kF32, epilogue.min);
+    const Floats high = hn::Set(kF32, epilogue.max);
+    WEFT_UNROLL for (Floats& sum : sums) sum = ClampKeepingNaN(sum, low, high);
   }
 }
 

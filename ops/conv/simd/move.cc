@@ -1,10 +1,10 @@
 #include "ops/conv/simd/move.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <cstring>
 
 #include "iterate/hwy_targets.h"
 
@@ -28,15 +28,6 @@ HWY_INLINE hn::Vec<D> LoadAt(D tag, const std::byte* from) {
 template <class D>
 HWY_INLINE void StoreAt(hn::Vec<D> values, D tag, std::byte* to) {
   hn::StoreU(values, tag, reinterpret_cast<hn::TFromD<D>*>(to));
-}
-
-// Calls `visit(start)` for pieces of `step` that cover [0, length), the last overlapping the one
-// before it. There must be room for one.
-HWY_INLINE void Cover(int64_t length, int64_t step, auto visit) {
-  WEFT_NO_UNROLL for (int64_t start = 0;; start = std::min(start + step, length - step)) {
-    visit(start);
-    if (start == length - step) return;
-  }
 }
 
 // Covers every run with the widest byte vector that fits it, calling `visit(tag, from, to)` with
@@ -65,19 +56,53 @@ HWY_INLINE void CoverRuns(Runs runs, int64_t growth, auto visit) {
   }
 }
 
+// The runs after the first `done`.
+HWY_INLINE Runs After(Runs runs, int64_t done) {
+  runs.from += done * runs.from_pitch;
+  runs.to += done * runs.to_pitch;
+  runs.count -= done;
+  return runs;
+}
+
+// This and the next write dense runs, and return those that are too near the end for them.
 template <class T>
-void TakeEven(const Runs& runs) {
+Runs TakeEven(const Runs runs) {
   const hn::ScalableTag<T> tag;
   constexpr int64_t kStep = hn::MaxLanes(tag);
   int64_t run = 0;
-  for (; run + kStep < runs.count; run += kStep) {
-    const std::byte* from = runs.from + run * runs.from_pitch;
+  WEFT_NO_UNROLL for (; run + kStep < runs.count; run += kStep) {
+    const std::byte* from = runs.from + run * 2 * sizeof(T);
     StoreAt(hn::ConcatEven(tag, LoadAt(tag, from + kVectorBytes), LoadAt(tag, from)), tag,
-            runs.to + run * runs.to_pitch);
+            runs.to + run * sizeof(T));
   }
-  for (; run < runs.count; ++run) {
-    std::memcpy(runs.to + run * runs.to_pitch, runs.from + run * runs.from_pitch, sizeof(T));
+  return After(runs, run);
+}
+
+// Shuffles as many runs at once as 16 bytes of the input hold. The next step overwrites the bytes
+// that are left over.
+Runs ShuffleRuns(const Runs runs) {
+  constexpr int kBlock = 16;
+  static constexpr auto kRunOfByte = [] {
+    std::array<std::array<uint8_t, kBlock>, kBlock> table{};
+    for (int i = kBlock; i < kBlock * kBlock; ++i) {
+      table[i / kBlock][i % kBlock] = static_cast<uint8_t>(i % kBlock / (i / kBlock));
+    }
+    return table;
+  }();
+  if (runs.length >= kBlock) return runs;
+  const hn::FixedTag<uint8_t, kBlock> tag;
+  const int64_t lead = runs.from_pitch < 0 ? kBlock - runs.length : 0;
+  const auto gap = hn::Set(tag, static_cast<uint8_t>(runs.from_pitch - runs.length));
+  const auto order = (hn::Iota(tag, lead) + hn::LoadU(tag, kRunOfByte[runs.length].data()) * gap) &
+                     hn::Set(tag, kBlock - 1);
+  const int64_t step = (kBlock - runs.length) / std::abs(runs.from_pitch) + 1;
+  const int64_t last = runs.count - kRunOfByte[runs.length][kBlock - 1] - 1;
+  int64_t run = 0;
+  for (; run <= last; run += step) {
+    StoreAt(hn::TableLookupBytes(LoadAt(tag, runs.from + run * runs.from_pitch - lead), order), tag,
+            runs.to + run * runs.length);
   }
+  return After(runs, run);
 }
 
 // In the widest vectors that fit a run.
@@ -207,7 +232,8 @@ HWY_INLINE void StoreLanes(D /*tag*/, auto load, std::byte* to) {
 HWY_INLINE hn::Vec<hn::ScalableTag<uint8_t>> LookUpVector(
     const uint8_t* table, hn::Vec<hn::ScalableTag<uint8_t>> indices) {
   const hn::ScalableTag<uint8_t> tag;
-  // Sixteen entries at a time: an index outside them gets its top bit set, and gives zero.
+  // Sixteen entries at a time: an index outside them gets its top bit set, and gives zero. Of
+  // the other bits x86 reads only the low four.
   auto result = hn::Zero(tag);
   WEFT_UNROLL for (int first = 0; first < 256; first += 16) {
     const auto within = hn::SaturatedAdd(indices, hn::Set(tag, 0x70));
@@ -225,16 +251,25 @@ HWY_INLINE hn::Vec<hn::ScalableTag<uint8_t>> LookUpVector(
 }  // namespace
 
 void CopyRunsOn(Runs runs) {
+  if (runs.to_pitch == -runs.length) {
+    const Runs last = After(runs, runs.count - 1);
+    runs = {last.from, -runs.from_pitch, last.to, runs.length, runs.count, runs.length};
+  }
+  if (runs.from_pitch == -runs.length && runs.to_pitch == runs.length) runs = ShuffleRuns(runs);
   CoverRuns(runs, 1, [=](auto tag, int64_t from, int64_t to) HWY_ATTR {
     StoreAt(LoadAt(tag, runs.from + from), tag, runs.to + to);
   });
 }
 
 void SubsampleOn(Runs runs) {
-  const bool halves = runs.from_pitch == 2 * runs.length && runs.to_pitch == runs.length;
-  if (halves && runs.length == 4) return TakeEven<uint32_t>(runs);
-  if (halves && runs.length == 1) return TakeEven<uint8_t>(runs);
-  CopyRunsOn(runs);
+  if (runs.to_pitch != runs.length) return CopyRunsOn(runs);
+  if (runs.from_pitch == 2 * runs.length) {
+    if (runs.length == 1) runs = TakeEven<uint8_t>(runs);
+    if (runs.length == 2) runs = TakeEven<uint16_t>(runs);
+    if (runs.length == 4) runs = TakeEven<uint32_t>(runs);
+    if (runs.length == 8) runs = TakeEven<uint64_t>(runs);
+  }
+  CopyRunsOn(ShuffleRuns(runs));
 }
 
 void ReverseOn(Runs runs, int64_t element_size) {

@@ -10,9 +10,10 @@
 
 namespace weft::conv {
 
+// Copies runs that do not overlap their copies.
 void CopyRuns(Runs runs);
 
-// The same, but faster for being allowed to read what lies between the runs.
+// The same, but faster for being allowed to read what lies between the runs, which must ascend.
 void Subsample(Runs runs);
 
 // Copies with the elements of each run in the opposite order. An element is 1 or 4 bytes.

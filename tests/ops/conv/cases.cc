@@ -7,6 +7,7 @@ module;
 #include <cstring>
 #include <deque>
 #include <initializer_list>
+#include <limits>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -73,6 +74,16 @@ void Randomize(Dice& dice, Argument& argument, float magnitude = 1) {
     const auto whole = static_cast<int32_t>(size == 1 ? dice.Between(0, 255) : std::lround(real));
     std::memcpy(&argument.bytes[at],
                 argument.type == DataType::kF32 ? static_cast<const void*>(&real) : &whole, size);
+  }
+}
+
+// Makes a few elements of some float inputs NaN.
+void Spoil(Dice& dice, Argument& argument) {
+  if (argument.type != DataType::kF32 || argument.bytes.empty() || !dice.OneIn(3)) return;
+  constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+  for (int64_t left = dice.Of({1, 5}); left > 0; --left) {
+    const int64_t index = dice.Between(0, std::ssize(argument.bytes) / 4 - 1);
+    std::memcpy(&argument.bytes[4 * index], &kNan, sizeof(kNan));
   }
 }
 
@@ -207,7 +218,8 @@ int64_t RandomChannels(Dice& dice) {
 
 // Draws an input size that suits the layer, and has the oracle run it.
 template <ConvolutionLayer L>
-absl::StatusOr<ConvolutionCase> CaseOf(Dice& dice, const char* kind, const L& layer, bool large) {
+absl::StatusOr<ConvolutionCase> CaseOf(Dice& dice, const char* kind, const L& layer, bool large,
+                                       Values values) {
   ConvolutionCase made;
   WEFT_ASSIGN_OR_RETURN(made.spec, Describe(layer));
   const ConvolutionSignature& signature = made.spec.signature;
@@ -228,6 +240,7 @@ absl::StatusOr<ConvolutionCase> CaseOf(Dice& dice, const char* kind, const L& la
 
   const Layout layout = RandomLayout(dice);
   made.input = RandomMap(dice, signature.type, size, layout, RandomMargin(dice));
+  if (values == Values::kSomeNan) Spoil(dice, made.input);
   made.output = RandomMap(dice, signature.type, output_size, layout);
   const bool adds = signature.residual == Residual::kArgument;
   made.adds_in_place = adds && dice.OneIn(2);
@@ -269,7 +282,7 @@ absl::Status Case::Check(const std::vector<std::byte>& result) const {
   });
 }
 
-absl::StatusOr<ConvolutionCase> RandomConvolution(uint32_t seed, bool large) {
+absl::StatusOr<ConvolutionCase> RandomConvolution(uint32_t seed, bool large, Values values) {
   Dice dice(seed);
   LayerMaker maker(dice, RandomType(dice));
   const auto draw_channels = [&] {
@@ -299,37 +312,39 @@ absl::StatusOr<ConvolutionCase> RandomConvolution(uint32_t seed, bool large) {
   };
   switch (dice.Between(0, 5)) {
     case 0:
-      return CaseOf(dice, "pointwise", project(channels), large);
+      return CaseOf(dice, "pointwise", project(channels), large, values);
     case 1: {
       auto layer = maker.Make<Conv2d>(kernel, std::min<int64_t>(channels, 19), draw_channels());
       layer.sliding = sliding;
-      return CaseOf(dice, "conv2d", layer, large);
+      return CaseOf(dice, "conv2d", layer, large, values);
     }
     case 2:
       return CaseOf(dice, "separable",
-                    Separable{depthwise(channels), project(channels * multiplier)}, large);
+                    Separable{depthwise(channels), project(channels * multiplier)}, large, values);
     case 3: {
       const int64_t expanded = draw_channels();
       return CaseOf(dice, "inverted residual",
                     InvertedResidual{maker.Make<Pointwise>(1, channels, expanded),
                                      depthwise(expanded), project(expanded * multiplier)},
-                    large);
+                    large, values);
     }
     default:
-      return CaseOf(dice, "depthwise", depthwise(channels), large);
+      return CaseOf(dice, "depthwise", depthwise(channels), large, values);
   }
 }
 
-absl::StatusOr<PoolingCase> RandomPooling(uint32_t seed) {
+absl::StatusOr<PoolingCase> RandomPooling(uint32_t seed, bool large, Values values) {
   Dice dice(seed);
   PoolingCase made;
   Pooling& pooling = made.pooling;
   pooling.kind = dice.OneIn(2) ? PoolingKind::kAverage : PoolingKind::kMax;
-  FeatureShape size{dice.Between(1, dice.Of({9, 40, 300})), dice.Between(1, 9),
+  FeatureShape size{dice.Between(1, dice.Of({9, 40, 300})), dice.Between(1, large ? 90 : 9),
                     RandomChannels(dice), dice.Between(1, 2)};
   if (!dice.OneIn(5)) {
-    const XY window = dice.Pair({1, 2, 2, 3, 3, 5});
-    pooling = {pooling.kind, window, dice.Pair({1, 2, 2, 3}),
+    const XY window = large && dice.OneIn(4) ? XY(dice.Of({2, 9}), dice.Of({17, 40}))
+                                             : dice.Pair({1, 2, 2, 3, 3, 5});
+    pooling = {pooling.kind, window,
+               window.y > 5 ? XY(dice.Of({3, 9}), 11) : dice.Pair({1, 2, 2, 3}),
                RandomPads(dice, {window.x - 1, window.y - 1}),
                dice.OneIn(2) ? SizeRounding::kCeil : SizeRounding::kFloor};
     size = {std::max(size.width, window.x), std::max(size.height, window.y), size.channels,
@@ -339,6 +354,7 @@ absl::StatusOr<PoolingCase> RandomPooling(uint32_t seed) {
   const Layout layout = RandomLayout(dice);
   WEFT_ASSIGN_OR_RETURN(const FeatureShape output_size, OutputShape(pooling, size));
   made.input = RandomMap(dice, type, size, layout, RandomMargin(dice));
+  if (values == Values::kSomeNan) Spoil(dice, made.input);
   made.output = RandomMap(dice, type, output_size, layout);
   made.expected = made.output.bytes;
   made.tolerance = pooling.kind == PoolingKind::kMax ? 0 : 1e-6;
@@ -353,16 +369,17 @@ absl::StatusOr<PoolingCase> RandomPooling(uint32_t seed) {
   return made;
 }
 
-absl::StatusOr<SoftmaxCase> RandomSoftmax(uint32_t seed) {
+absl::StatusOr<SoftmaxCase> RandomSoftmax(uint32_t seed, bool large, Values values) {
   Dice dice(seed);
   SoftmaxCase made;
   const DataType type = RandomType(dice);
   const Layout layout = RandomLayout(dice);
-  const FeatureShape size{dice.Between(1, dice.Of({1, 9, 90})), dice.Between(1, 3),
+  const FeatureShape size{dice.Between(1, dice.Of({1, 9, 90})), dice.Between(1, large ? 20 : 3),
                           dice.OneIn(8) ? 1001 : RandomChannels(dice), dice.Between(1, 2)};
   // The larger scales overflow exp unless the largest value is taken off first.
   made.scale = dice.Of<float>({1, 5, 200}) / (type == DataType::kF32 ? 1.0f : 128.0f);
   made.input = RandomMap(dice, type, size, layout);
+  if (values == Values::kSomeNan) Spoil(dice, made.input);
   made.output = RandomMap(dice, DataType::kF32, size, layout);
   made.expected = made.output.bytes;
   made.tolerance = 2e-6;

@@ -52,10 +52,16 @@ struct SoftmaxCase : Case {
   float scale = 1;
 };
 
+// Whether some float inputs hold NaN, of which a GPU need make nothing in particular.
+enum class Values : uint8_t { kFinite, kSomeNan };
+
 // One seed always gives the same case. Most take the oracle about a millisecond; `large` ones have
 // enough pixels or channels to be cut into bands and shared among threads, and take 50 times that.
-absl::StatusOr<ConvolutionCase> RandomConvolution(uint32_t seed, bool large = false);
-absl::StatusOr<PoolingCase> RandomPooling(uint32_t seed);
-absl::StatusOr<SoftmaxCase> RandomSoftmax(uint32_t seed);
+absl::StatusOr<ConvolutionCase> RandomConvolution(uint32_t seed, bool large = false,
+                                                  Values values = Values::kFinite);
+absl::StatusOr<PoolingCase> RandomPooling(uint32_t seed, bool large = false,
+                                          Values values = Values::kFinite);
+absl::StatusOr<SoftmaxCase> RandomSoftmax(uint32_t seed, bool large = false,
+                                          Values values = Values::kFinite);
 
 }  // namespace weft::cases

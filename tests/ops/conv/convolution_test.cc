@@ -122,12 +122,14 @@ TEST(Depthwise, PadsAndRounding) {
 TEST(Depthwise, ReadsAParentsPixelsOnlyIfAsked) {
   const Floats taps(3, 1);
   const Depthwise layer{.weights = {As(taps, {1, 3, 1})}, .sliding = {.pads = Pads::Same()}};
-  Floats ones(4, 1);
+  Floats ones(12, 1);
   const auto crop = [&](Surroundings surroundings) {
-    return CropRect(Nhwc(ones, {4, 1}), {1, 0, 3, 1}, surroundings).value();
+    return CropRect(Nhwc(ones, {4, 3}), {1, 0, 3, 3}, surroundings).value();
   };
-  EXPECT_THAT(Convolved(layer, crop(Surroundings::kIsolated)), ElementsAre(2, 3, 2));
-  EXPECT_THAT(Convolved(layer, crop(Surroundings::kParent)), ElementsAre(3, 3, 2));
+  EXPECT_THAT(Convolved(layer, crop(Surroundings::kIsolated)),
+              ElementsAre(2, 3, 2, 2, 3, 2, 2, 3, 2));
+  EXPECT_THAT(Convolved(layer, crop(Surroundings::kParent)),
+              ElementsAre(3, 3, 2, 3, 3, 2, 3, 3, 2));
 }
 
 TEST(Depthwise, TakesABroadcastInput) {

@@ -61,12 +61,12 @@ class Backwards : public Executor {
 };
 
 // `run(case, input, output)` is the operator under test.
-void Sweep(uint32_t seeds, auto make, auto run) {
+void Sweep(uint32_t seeds, bool large, auto make, auto run) {
   const std::shared_ptr<Executor> executors[] = {MakeThreadPool(1), MakeThreadPool(3),
                                                  std::make_shared<Backwards>(8)};
   for (uint32_t seed = 0; seed < seeds; ++seed) {
     SCOPED_TRACE(absl::StrCat("seed ", seed));
-    ASSERT_OK_AND_ASSIGN(const auto made, make(seed));
+    ASSERT_OK_AND_ASSIGN(const auto made, make(seed, large, cases::Values::kSomeNan));
     const ScopedExecutor executor(executors[seed % 3]);
     for (const Isa isa : SupportedIsas()) {
       const ScopedIsa forced(isa);
@@ -88,29 +88,24 @@ absl::Status RunConvolution(const cases::ConvolutionCase& made, const AnyView& i
   return packed.Run(input, made.adds_in_place ? output : residual.view(), output);
 }
 
+absl::Status RunPooling(const cases::PoolingCase& made, AnyView input, AnyView output) {
+  return Pool(made.pooling, input, output);
+}
+
+absl::Status RunSoftmax(const cases::SoftmaxCase& made, AnyView input, AnyView output) {
+  return Softmax(input, output, made.scale);
+}
+
 TEST(Sweep, SmallConvolutions) {
-  Sweep(3000, [](uint32_t seed) { return cases::RandomConvolution(seed); }, RunConvolution);
+  Sweep(3000, /*large=*/false, cases::RandomConvolution, RunConvolution);
 }
-
 TEST(Sweep, LargeConvolutions) {
-  Sweep(
-      150, [](uint32_t seed) { return cases::RandomConvolution(seed, /*large=*/true); },
-      RunConvolution);
+  Sweep(150, /*large=*/true, cases::RandomConvolution, RunConvolution);
 }
-
-TEST(Sweep, Pooling) {
-  Sweep(600, cases::RandomPooling,
-        [](const cases::PoolingCase& made, AnyView input, AnyView output) {
-          return Pool(made.pooling, input, output);
-        });
-}
-
-TEST(Sweep, Softmax) {
-  Sweep(200, cases::RandomSoftmax,
-        [](const cases::SoftmaxCase& made, AnyView input, AnyView output) {
-          return Softmax(input, output, made.scale);
-        });
-}
+TEST(Sweep, SmallPoolings) { Sweep(600, /*large=*/false, cases::RandomPooling, RunPooling); }
+TEST(Sweep, LargePoolings) { Sweep(150, /*large=*/true, cases::RandomPooling, RunPooling); }
+TEST(Sweep, SmallSoftmaxes) { Sweep(200, /*large=*/false, cases::RandomSoftmax, RunSoftmax); }
+TEST(Sweep, LargeSoftmaxes) { Sweep(30, /*large=*/true, cases::RandomSoftmax, RunSoftmax); }
 
 }  // namespace
 }  // namespace weft
