@@ -45,13 +45,17 @@ Coding CodingOf(DataType type) {
 
 absl::StatusOr<const Program*> Specialize(const Context& context, const void* owner,
                                           std::initializer_list<Setting> settings,
-                                          absl::FunctionRef<std::string()> body) {
+                                          absl::FunctionRef<std::string()> body,
+                                          std::initializer_list<Setting> more) {
   uint64_t digest = 1;
-  for (const Setting& setting : settings) digest = Mix(digest, setting.value);
+  for (const auto& list : {settings, more}) {
+    for (const Setting& setting : list) digest = Mix(digest, setting.value);
+  }
   return context.Cached<Program>(owner, digest, [&] {
     std::string source(kPreamble);
-    for (const auto& [name, value] : settings) {
-      absl::StrAppend(&source, "#define ", name, " ", value, "\n");
+    for (const auto& list : {settings, more}) {
+      for (const auto& [name, value] : list)
+        absl::StrAppend(&source, "#define ", name, " ", value, "\n");
     }
     return Program::Compile(context, source + body());
   });

@@ -27,7 +27,10 @@ inline constexpr std::string_view kFlatLayout = R"(layout(local_size_x = 128) in
 uint Item() { return uint(GroupIndex()) * 128u + gl_LocalInvocationID.x; }
 )";
 
+// For a >= 0 and b > 0.
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// The groups that cover a flat range.
 constexpr Groups FlatGroups(int64_t items) { return Groups::Folded(CeilDiv(items, kFlatGroup)); }
 
 // A uniform word. Negative values wrap, and an ivec4 reads them back.
@@ -45,11 +48,13 @@ struct Setting {
   int64_t value;
 };
 
-// The program made of the preamble, a #define for each setting, and `body()`. A later call with the
-// same `owner` and values finds it without building any text, so they must determine the body.
+// The program made of the preamble, a #define for each of `settings` and `more`, and `body()`. A
+// later call with the same `owner` and values finds it without building any text, so they must
+// determine the body.
 absl::StatusOr<const Program*> Specialize(const Context& context, const void* owner,
                                           std::initializer_list<Setting> settings,
-                                          absl::FunctionRef<std::string()> body);
+                                          absl::FunctionRef<std::string()> body,
+                                          std::initializer_list<Setting> more = {});
 
 // "float", "int" or "uint": how a shader holds a value of `type`, which has at most four bytes.
 std::string_view ValueType(DataType type);

@@ -5,12 +5,14 @@ module;
 #include <memory>
 #include <optional>
 #include <span>
+#include <tuple>
 #include <utility>
 
 #include "tensor/status_macros.h"
 
 module weft.gles.conv.convolution;
 
+import weft.gles.conv.choice;
 import weft.gles.conv.dense;
 import weft.gles.conv.depthwise;
 import weft.gles.conv.inverted;
@@ -22,6 +24,12 @@ using internal::MapWords;
 using internal::PackedStage;
 using internal::QuadsOf;
 
+// The last choice, since making one takes far longer than a dispatch.
+struct LastInvertedTile {
+  internal::InvertedWork work = {};
+  std::optional<InvertedTile> tile;
+};
+
 // One call's way through the stages of a layer.
 struct Course {
   const ConvolutionSignature& signature;
@@ -29,10 +37,22 @@ struct Course {
   const Buffer& constants;
   SlidingPlan plan;  // With no margin.
   const AnyView* residual;
+  LastInvertedTile& last_choice;
 
   internal::DenseWork WorkOf(const PackedStage& stage) const {
     return {plan.output.width * plan.output.height * plan.output.batches, stage.depth_quads,
             QuadsOf(stage.output_channels)};
+  }
+
+  internal::InvertedWork WorkOfAll(std::span<const PackedStage> stages) const {
+    const auto& [stride, dilation] = std::tie(signature.sliding.stride, signature.sliding.dilation);
+    return {{plan.output.width, signature.kernel.x, stride.x, dilation.x},
+            {plan.output.height, signature.kernel.y, stride.y, dilation.y},
+            plan.output.batches,
+            QuadsOf(stages[0].input_channels),
+            QuadsOf(stages[1].input_channels),
+            QuadsOf(stages[2].output_channels),
+            !IsFloat(signature.type)};
   }
 
   // If `stages` are an inverted residual that runs as one shader, its tile.
@@ -41,12 +61,10 @@ struct Course {
         !tiles.fuse.value_or(true)) {
       return std::nullopt;
     }
-    const auto window = internal::WindowWords::Of(signature.kernel, signature.sliding, plan);
-    if (window.fixed_side() == 0) return std::nullopt;
-    return internal::ChooseInvertedTile(constants.context().info(),
-                                        {WorkOf(stages[2]), QuadsOf(stages[0].input_channels),
-                                         window.fixed_side(), window.stride_x},
-                                        tiles.fuse.has_value());
+    if (tiles.inverted) return tiles.inverted;
+    if (const internal::InvertedWork work = WorkOfAll(stages); work != last_choice.work)
+      last_choice = {work, ChooseInvertedTile(constants.context().info(), work)};
+    return last_choice.tile;
   }
 
   // Whether the first of `stages` feeds the second within one shader.
@@ -82,7 +100,7 @@ struct Course {
                     .last = last.words,
                     .expansion = stages[0].words},
           .batches = size.batches};
-      if (expansion != nullptr) return RunInverted(pass, *TileOfAll(stages));
+      if (expansion != nullptr) return RunInverted(pass, WorkOfAll(stages), *TileOfAll(stages));
       return last.depthwise ? RunDepthwise(pass, tiles) : RunDense(pass, tiles);
     });
   }
@@ -157,7 +175,9 @@ struct Course {
 
 }  // namespace
 
-struct PackedConvolution::Weights : internal::PackedStages {};
+struct PackedConvolution::Weights : internal::PackedStages {
+  mutable LastInvertedTile last_choice = {};  // Used only within Context::Batch.
+};
 
 PackedConvolution::PackedConvolution() = default;
 PackedConvolution::PackedConvolution(PackedConvolution&& other) noexcept = default;
@@ -197,8 +217,12 @@ absl::Status PackedConvolution::Submit(const AnyView& input, const AnyView* adde
   if (output.shape().empty()) return absl::OkStatus();
 
   const AnyView whole = internal::AbsorbMargin(input, plan);
-  const Course course{signature_, tiles_, weights_->constants, plan,
-                      signature_.residual == Residual::kNone ? nullptr : &residual};
+  const Course course{signature_,
+                      tiles_,
+                      weights_->constants,
+                      plan,
+                      signature_.residual == Residual::kNone ? nullptr : &residual,
+                      weights_->last_choice};
   return context.Batch([&] { return course.RunWithin(weights_->stages, whole, output); });
 }
 

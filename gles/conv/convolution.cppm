@@ -22,9 +22,11 @@ class PackedConvolution {
   PackedConvolution& operator=(PackedConvolution&& other) noexcept;
   ~PackedConvolution();
 
+  // What Pack does with a layer that has been described.
   static absl::StatusOr<PackedConvolution> Create(const ConvolutionSpec& spec,
                                                   const Context& context);
 
+  // Gives output shapes and validates arguments, without running.
   inline const ConvolutionSignature& signature() const { return signature_; }
 
   // Submits the layer without waiting for it. The views have any strides and either layout, and the
@@ -34,6 +36,7 @@ class PackedConvolution {
   // The same for a layer with Residual::kArgument. The residual may be the output itself.
   absl::Status Run(const AnyView& input, const AnyView& residual, const AnyView& output) const;
 
+  // Applies to later runs.
   inline void set_tiles(const ConvolutionTiles& tiles) { tiles_ = tiles; }
 
  private:

@@ -1,12 +1,11 @@
 module;
 
 #include <cstdint>
-#include <string>
 #include <string_view>
 
-#include "tensor/status_macros.h"
-
 module weft.gles.conv.dense;
+
+import weft.gles.conv.choice;
 
 namespace weft::gles::internal {
 namespace {
@@ -25,12 +24,6 @@ layout(local_size_x = INVOCATIONS) in;
 #define DEPTH_QUADS u[7].y
 #endif
 #define INPUT_QUADS u[7].z
-#if SIDE
-const ivec2 kKernel = ivec2(SIDE), kDilation = ivec2(1);
-#else
-#define kKernel u[5].xy
-#define kDilation u[6].zw
-#endif
 const int kGroupPixels = ROWS * PIXELS;
 const int kGroupQuads = COLUMNS * QUADS;
 
@@ -58,7 +51,7 @@ ivec2 Deal(int index, int pixels, int quads, int planar) {
 ivec4 PlaceOf(int pixel, out int residual_pixel) {
   ivec2 x_row = Split(min(pixel, ITEMS - 1), OUTPUT_SIZE.x);
   ivec3 at = ivec3(x_row.x, Split(x_row.y, OUTPUT_SIZE.y));
-  ivec2 corner = at.xy * u[5].zw - PAD;
+  ivec2 corner = at.xy * kStride - PAD;
   residual_pixel = ResidualPixel(at);
   return ivec4(corner, InputPixel(ivec3(corner, at.z)), OutputPixel(at));
 }
@@ -299,39 +292,25 @@ absl::Status RunDense(Pass& pass, const ConvolutionTiles& tiles) {
   words.items = Int(work.pixels);
   words.extra[0] = Int(work.depth_quads);
   words.extra[1] = Int(QuadsOf(pass.stage.input_channels));
-  WEFT_ASSIGN_OR_RETURN(
-      const Program* program,
-      Specialize(
-          context, &kFactors,
-          {{"INTEGER", !IsFloat(pass.input.type())},
-           {"INPUT_LOADS", words.input.loads()},
-           {"OUTPUT_PACKED", words.output.packed()},
-           {"ADDS", pass.words.residual.channels > 0},
-           {"RESIDUAL_LOADS", pass.words.residual.loads()},
-           {"ENDINGS", pass.endings()},
-           {"ONE_CHUNK", tile.chunk == work.depth_quads},
-           {"INPUT_PLANAR", words.input.planar()},
-           {"OUTPUT_PLANAR", words.output.planar()},
-           {"SOURCE", source},
-           {"SIDE", source == kDepthwise ? window.fixed_side() : 0},
-           {"PANEL", kPanelQuads},
-           {"PIXELS", tile.pixels},
-           {"QUADS", tile.quads},
-           {"ROWS", tile.rows},
-           {"COLUMNS", tile.columns},
-           {"SLICES", tile.slices},
-           {"INVOCATIONS", tile.invocations()},
-           {"CHUNK", tile.chunk},
-           {"MADE", tile.chunk > 0 ? CeilDiv(tile.group_pixels(), tile.invocations() / tile.chunk)
-                                   : tile.pixels},
-           {"STAGE_WEIGHTS", tile.stage_weights},
-           {"SHARED_QUADS", tile.SharedQuads(work.depth_quads)}},
-          [&] {
-            return absl::StrCat(DeclareStages(), kFactors, tile.chunk > 0 ? kTogether : kAlone);
-          }));
-  return Launch(pass, *program,
-                Groups::Folded(CeilDiv(work.pixels, tile.group_pixels()) *
-                               CeilDiv(work.output_quads, tile.group_quads())));
+  return Launch(
+      pass, {kFactors, tile.chunk > 0 ? kTogether : kAlone},
+      {{"ONE_CHUNK", tile.chunk == work.depth_quads},
+       {"INPUT_PLANAR", words.input.planar()},
+       {"OUTPUT_PLANAR", words.output.planar()},
+       {"SOURCE", source},
+       {"PIXELS", tile.pixels},
+       {"QUADS", tile.quads},
+       {"ROWS", tile.rows},
+       {"COLUMNS", tile.columns},
+       {"SLICES", tile.slices},
+       {"INVOCATIONS", tile.invocations()},
+       {"CHUNK", tile.chunk},
+       {"MADE", tile.chunk > 0 ? CeilDiv(tile.group_pixels(), tile.invocations() / tile.chunk)
+                               : tile.pixels},
+       {"STAGE_WEIGHTS", tile.stage_weights},
+       {"SHARED_QUADS", tile.SharedQuads(work.depth_quads)}},
+      Groups::Folded(CeilDiv(work.pixels, tile.group_pixels()) *
+                     CeilDiv(work.output_quads, tile.group_quads())));
 }
 
 }  // namespace weft::gles::internal

@@ -1,12 +1,12 @@
 module;
 
+#include <algorithm>
 #include <cstdint>
-#include <string>
 #include <string_view>
 
-#include "tensor/status_macros.h"
-
 module weft.gles.conv.depthwise;
+
+import weft.gles.conv.choice;
 
 namespace weft::gles::internal {
 namespace {
@@ -14,14 +14,6 @@ namespace {
 // An invocation makes WIDTH x HEIGHT outputs of one quad. With a kernel of a fixed SIDE and STRIDE
 // the loops unroll, and the outputs of a row share their taps.
 constexpr std::string_view kDepthwise = R"(
-#if SIDE
-const ivec2 kKernel = ivec2(SIDE), kStride = ivec2(STRIDE), kDilation = ivec2(1);
-#else
-#define kKernel u[5].xy
-#define kStride u[5].zw
-#define kDilation u[6].zw
-#endif
-
 void main() {
   if (Item() >= uint(ITEMS)) return;
   ivec4 item = Locate(Item(), u[7].yz, bool(PLANAR));
@@ -52,6 +44,8 @@ void main() {
   for (int i = 0; i < HEIGHT * WIDTH; ++i) {
     ivec3 at = first + ivec3(i % WIDTH, i / WIDTH, 0);
     QUAD values = Finish(LAST, quad, sums[i]);
+    // Nothing reads the lanes past a narrow map's channels, so they need not be computed.
+    values = mix(QUAD(0), values, lessThan(kLanes, ivec4(REAL_LANES)));
     if (all(lessThan(at.xy, OUTPUT_SIZE))) Store(OutputPixel(at), quad, values);
   }
 }
@@ -63,7 +57,7 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
   const Context& context = pass.output.context();
   FeatureWords& words = pass.words.features;
   const WindowWords& window = words.window;
-  const int side = window.fixed_side();
+
   const int64_t planes = QuadsOf(pass.stage.output_channels) * pass.batches;
   const DepthwiseWork work{planes * window.output_width * window.output_height, window.stride_x,
                            words.input.planar()};
@@ -72,27 +66,17 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
     return absl::InvalidArgumentError(absl::StrCat("the depthwise tile is ", tile.width, "x",
                                                    tile.height, "; expected sides from 1 to 8"));
   }
-  if (side == 0) tile.width = 1;
+  if (window.fixed_side() == 0) tile.width = 1;
 
   words.extra[0] = Int(CeilDiv(window.output_width, tile.width));
   words.extra[1] = Int(CeilDiv(window.output_height, tile.height));
   words.items = Int(planes * words.extra[0] * words.extra[1]);
-  WEFT_ASSIGN_OR_RETURN(
-      const Program* program,
-      Specialize(context, &kDepthwise,
-                 {{"INTEGER", !IsFloat(pass.input.type())},
-                  {"INPUT_LOADS", words.input.loads()},
-                  {"OUTPUT_PACKED", words.output.packed()},
-                  {"ADDS", 0},
-                  {"RESIDUAL_LOADS", 0},
-                  {"ENDINGS", pass.endings()},
-                  {"PLANAR", words.input.planar()},
-                  {"SIDE", side},
-                  {"STRIDE", side == 0 ? 0 : window.stride_x},
-                  {"WIDTH", tile.width},
-                  {"HEIGHT", tile.height}},
-                 [] { return absl::StrCat(kFlatLayout, DeclareStages(), kDepthwise); }));
-  return Launch(pass, *program, FlatGroups(words.items));
+  return Launch(pass, {kFlatLayout, kDepthwise},
+                {{"PLANAR", words.input.planar()},
+                 {"REAL_LANES", std::min<int64_t>(pass.stage.output_channels, 4)},
+                 {"WIDTH", tile.width},
+                 {"HEIGHT", tile.height}},
+                FlatGroups(words.items));
 }
 
 }  // namespace weft::gles::internal

@@ -1,168 +1,226 @@
 module;
 
 #include <cstdint>
-#include <string>
 #include <string_view>
-
-#include "tensor/status_macros.h"
 
 module weft.gles.conv.inverted;
 
 namespace weft::gles::internal {
 namespace {
 
-// A group makes a tile of WIDTH x HEIGHT pixels. The expanded channels pass through shared memory
-// a CHUNK at a time: over the tile with its halo, then filtered, and then into the projection's
-// sums. An invocation has one quad of each chunk, and PIXELS of a column.
+// A group makes a tile of WIDTH x HEIGHT pixels, as InvertedTile describes. For each chunk of the
+// expanded channels it expands the tile's halo into shared memory, filters that, and adds the
+// result's projection to sums that stay in registers.
 constexpr std::string_view kInverted = R"(
 layout(local_size_x = INVOCATIONS) in;
 #define MIDDLE_CHANNELS u[7].z
 const ivec2 kTile = ivec2(WIDTH, HEIGHT);
-const ivec2 kHalo = (kTile - 1) * STRIDE + SIDE;
-const int kHaloPixels = kHalo.x * kHalo.y;
-const int kMade = (kHaloPixels + SLOTS - 1) / SLOTS;
-const int kPitch = CHUNK + 1;  // Odd, which spreads the pixels over the banks.
+const int kSlots = WIDTH * HEIGHT / PIXELS;
+const int kChunk = COLUMNS * SLICES;
+const int kHaloPixels = HALO_WIDTH * HALO_HEIGHT;
+const int kMade = (kHaloPixels + kSlots - 1) / kSlots;
+const int kQuads = (OUTPUTS + COLUMNS - 1) / COLUMNS;
 
-shared QUAD expanded[kHaloPixels * CHUNK];
-shared QUAD filtered[WIDTH * HEIGHT * kPitch];
-
-int slot, lane;
+int slot, lane, column, slice;
 int sources[kMade];  // The input's pixel, or -1 in the padding.
-QUAD sums[PIXELS * QUADS];
+QUAD sums[PIXELS * kQuads];
+shared QUAD expanded[kHaloPixels * kChunk];
+
+void Meet() {
+  memoryBarrierShared();
+  barrier();
+}
+
+QUAD Fetch(int i, int k) {
+  return Input(sources[i] < 0 ? u[0].x : sources[i], InputLanes(k)) - INPUT_ZERO(EXPANSION);
+}
+
+// Odd pitches spread the pixels over the banks of shared memory.
+#if INPUT == 2
+QUAD inputs[kMade * INPUTS];
+#define LEFT(i, k) inputs[i * INPUTS + k]
+#elif INPUT == 1
+shared QUAD inputs[kHaloPixels * (INPUTS | 1)];
+#define LEFT(i, k) inputs[min(slot + i * kSlots, kHaloPixels - 1) * (INPUTS | 1) + k]
+#else
+#define LEFT(i, k) Fetch(i, k)
+#endif
+#if COLUMNS > 1
+shared QUAD filtered[WIDTH * HEIGHT * (kChunk | 1)];
+#define FILTERED(i, k) filtered[(i * kSlots + slot) * (kChunk | 1) + k]
+#else
+QUAD filtered[PIXELS];
+#define FILTERED(i, k) filtered[i]
+#endif
 
 // Adds to `sum` the product of `left` and a quad of a dense stage's input channels.
 #define MULTIPLY(sum, left, weights) \
   sum += left.x * weights[0], sum += left.y * weights[1], sum += left.z * weights[2], \
   sum += left.w * weights[3]
 void FetchWeights(int stage, int depth_quads, int input_quad, int quad, out QUAD weights[4]) {
-  int at = WEIGHTS_AT(stage) + (quad / PANEL * depth_quads + input_quad) * 4 * PANEL + quad % PANEL;
+  int panel = int(uint(quad) / uint(PANEL));
+  int at = WEIGHTS_AT(stage) + (panel * depth_quads + input_quad) * 4 * PANEL + quad - panel * PANEL;
   for (int i = 0; i < 4; ++i) weights[i] = Weight(at + i * PANEL);
+}
+
+// The padding is written here once, and never again.
+void Start(ivec3 corner) {
+  for (int i = 0; i < kMade; ++i) {
+    int pixel = slot + i * kSlots;
+    int row = int(uint(pixel) / uint(HALO_WIDTH));
+    ivec2 at = corner.xy + ivec2(pixel - row * HALO_WIDTH, row);
+    sources[i] = pixel < kHaloPixels && Inside(at) ? InputPixel(ivec3(at, corner.z)) : -1;
+    if (pixel < kHaloPixels && sources[i] < 0) expanded[pixel * kChunk + lane] = QUAD(0);
+  }
+  for (int i = 0; i < PIXELS * kQuads; ++i) sums[i] = QUAD(0);
+#if INPUT == 2
+  for (int i = 0; i < kMade; ++i) {
+    for (int k = 0; k < INPUTS; ++k) LEFT(i, k) = Fetch(i, k);
+  }
+#elif INPUT == 1
+  for (int first = 0; first < INPUTS; first += kChunk) {
+    int k = min(first + lane, INPUTS - 1);
+    for (int i = 0; i < kMade; ++i) {
+      QUAD value = Fetch(i, k);
+      if (first + lane < INPUTS && slot + i * kSlots < kHaloPixels) LEFT(i, k) = value;
+    }
+  }
+  Meet();
+#endif
 }
 
 void Expand(int quad) {
   QUAD made[kMade];
   for (int i = 0; i < kMade; ++i) made[i] = Bias(EXPANSION, quad);
-  for (int k = 0; k < (u[1].y + 3) >> 2; ++k) {
+  // A long loop gets a count that the compiler cannot see, so that it is not unrolled whole.
+  for (int k = 0; k < (INPUT == 2 || INPUTS * kMade <= 48 ? INPUTS : (u[1].y + 3) >> 2); ++k) {
     QUAD weights[4];
     FetchWeights(EXPANSION, u[7].y, k, quad, weights);
-    InputLANES lanes = InputLanes(k);
     for (int i = 0; i < kMade; ++i) {
-      QUAD left = Input(sources[i] < 0 ? u[0].x : sources[i], lanes) - INPUT_ZERO(EXPANSION);
+      QUAD left = LEFT(i, k);
       MULTIPLY(made[i], left, weights);
     }
   }
   for (int i = 0; i < kMade; ++i) {
     QUAD value = Finish(EXPANSION, quad, made[i]) - INPUT_ZERO(FIRST);
-    int pixel = slot + i * SLOTS;
-    if (pixel < kHaloPixels)
-      expanded[pixel * CHUNK + lane] = mix(value, QUAD(0), bvec4(sources[i] < 0));
+    if (sources[i] >= 0) expanded[(slot + i * kSlots) * kChunk + lane] = value;
   }
 }
 
 void Filter(int quad, ivec2 mine) {
   QUAD made[PIXELS];
   for (int i = 0; i < PIXELS; ++i) made[i] = Bias(FIRST, quad);
-  int corner = (mine.y * kHalo.x + mine.x) * STRIDE * CHUNK + lane;
-  for (int kx = 0; kx < SIDE; ++kx) {
-    for (int ky = 0; ky < SIDE; ++ky) {
-      QUAD weight = Weight(WEIGHTS_AT(FIRST) + (ky * SIDE + kx) * ((MIDDLE_CHANNELS + 3) >> 2) + quad);
-      for (int i = 0; i < PIXELS; ++i)
-        made[i] += expanded[corner + ((i * STRIDE + ky) * kHalo.x + kx) * CHUNK] * weight;
-    }
-  }
-  bvec4 real = lessThan(quad * 4 + kLanes, ivec4(MIDDLE_CHANNELS));
-  for (int i = 0; i < PIXELS; ++i) {
-    QUAD value = Finish(FIRST, quad, made[i]) - INPUT_ZERO(LAST);
-    filtered[(i * SLOTS + slot) * kPitch + lane] = mix(QUAD(0), value, real);
-  }
-}
-
-void Project(int first_quad, int count) {
-  for (int k = 0; k < count; ++k) {
-    for (int j = 0; j < QUADS; ++j) {
-      QUAD weights[4];
-      FetchWeights(LAST, u[7].w, first_quad + k, min(lane + j * CHUNK, OUTPUT_QUADS - 1), weights);
+  int corner = (mine.y * kStride.y * HALO_WIDTH + mine.x * kStride.x) * kChunk + lane;
+  for (int kx = 0; kx < kKernel.x; ++kx) {
+    for (int ky = 0; ky < kKernel.y; ++ky) {
+      int tap = ky * kKernel.x + kx;
+      QUAD weight = Weight(WEIGHTS_AT(FIRST) + tap * ((MIDDLE_CHANNELS + 3) >> 2) + quad);
       for (int i = 0; i < PIXELS; ++i) {
-        QUAD left = filtered[(i * SLOTS + slot) * kPitch + k];
-        MULTIPLY(sums[i * QUADS + j], left, weights);
+        int row = i * kStride.y + ky * kDilation.y;
+        made[i] += expanded[corner + (row * HALO_WIDTH + kx * kDilation.x) * kChunk] * weight;
       }
     }
   }
+  // Lanes past the last channel meet weights of 0, which would not cancel a NaN.
+  bvec4 real = lessThan(quad * 4 + kLanes, ivec4(MIDDLE_CHANNELS));
+  for (int i = 0; i < PIXELS; ++i) {
+    QUAD value = Finish(FIRST, quad, made[i]) - INPUT_ZERO(LAST);
+    FILTERED(i, lane) = RAGGED == 1 ? mix(QUAD(0), value, real) : value;
+  }
+}
+
+// Quad `k` of the chunk that starts at `first`.
+void Project(int first, int k) {
+  for (int j = 0; j < kQuads; ++j) {
+    QUAD weights[4];
+    FetchWeights(LAST, u[7].w, first + k, min(column + j * COLUMNS, OUTPUTS - 1), weights);
+    for (int i = 0; i < PIXELS; ++i) {
+      QUAD left = FILTERED(i, k);
+      MULTIPLY(sums[i * kQuads + j], left, weights);
+    }
+  }
+}
+
+void Emit(ivec3 at, int quad, QUAD sum) {
+  if (GroupIndex() < ITEMS && quad < OUTPUTS && all(lessThan(at.xy, OUTPUT_SIZE)))
+    Store(OutputPixel(at), quad, FinishLast(quad, sum + Bias(LAST, quad), ResidualPixel(at)));
 }
 
 void main() {
-  slot = int(gl_LocalInvocationID.x / uint(CHUNK));
-  lane = int(gl_LocalInvocationID.x % uint(CHUNK));
-  ivec2 tiles = (OUTPUT_SIZE + kTile - 1) / kTile;
-  int tile = min(GroupIndex(), ITEMS - 1);
-  int row = tile / tiles.x;
+  uint self = gl_LocalInvocationID.x;
+  slot = int(self / uint(kChunk));
+  lane = int(self % uint(kChunk));
+  column = int(self % uint(COLUMNS));
+  slice = int(uint(lane) / uint(COLUMNS));
+  uvec2 tiles = uvec2(OUTPUT_SIZE + kTile - 1) / uvec2(kTile);
+  uint tile = uint(min(GroupIndex(), ITEMS - 1));
+  uint row = tile / tiles.x;
   ivec3 start = ivec3(ivec2(tile - row * tiles.x, row % tiles.y) * kTile, row / tiles.y);
-  for (int i = 0; i < kMade; ++i) {
-    int pixel = slot + i * SLOTS;
-    ivec2 at = start.xy * STRIDE - PAD + ivec2(pixel % kHalo.x, pixel / kHalo.x);
-    sources[i] = Inside(at) ? InputPixel(ivec3(at, start.z)) : -1;
-  }
-  ivec2 mine = ivec2(slot % WIDTH, slot / WIDTH * PIXELS);
-  for (int j = 0; j < QUADS; ++j) {
-    QUAD bias = Bias(LAST, min(lane + j * CHUNK, OUTPUT_QUADS - 1));
-    for (int i = 0; i < PIXELS; ++i) sums[i * QUADS + j] = bias;
-  }
+  ivec2 mine = ivec2(uint(slot) % uint(WIDTH), uint(slot) / uint(WIDTH) * uint(PIXELS));
+  Start(ivec3(start.xy * kStride - PAD, start.z));
 
   int middle_quads = (MIDDLE_CHANNELS + 3) >> 2;
-  for (int first = 0; first < middle_quads; first += CHUNK) {
-    int quad = min(first + lane, middle_quads - 1);
-    Expand(quad);
-    memoryBarrierShared();
-    barrier();
-    Filter(quad, mine);
-    memoryBarrierShared();
-    barrier();
-    Project(first, min(middle_quads - first, CHUNK));
+  for (int first = 0; first < middle_quads; first += kChunk) {
+    int left = middle_quads - first;
+    if (lane < left) Expand(first + lane);
+    Meet();
+    if (lane < left) Filter(first + lane, mine);
+#if COLUMNS == 1
+    if (lane < left) Project(first, lane);
+    Meet();
+#else
+    Meet();
+    for (int k = slice * COLUMNS; k < min((slice + 1) * COLUMNS, left); ++k) Project(first, k);
+#endif
   }
 
-  for (int i = 0; i < PIXELS; ++i) {
-    ivec3 at = start + ivec3(mine.x, mine.y + i, 0);
-    if (GroupIndex() >= ITEMS || any(greaterThanEqual(at.xy, OUTPUT_SIZE))) return;
-    for (int j = 0; j < QUADS; ++j) {
-      int quad = lane + j * CHUNK;
-      if (quad < OUTPUT_QUADS)
-        Store(OutputPixel(at), quad, FinishLast(quad, sums[i * QUADS + j], ResidualPixel(at)));
+  start.xy += mine;
+  for (int j = 0; j < kQuads; ++j) {
+    int quad = column + j * COLUMNS;
+#if SLICES == 1
+    for (int i = 0; i < PIXELS; ++i) Emit(start + ivec3(0, i, 0), quad, sums[i * kQuads + j]);
+#else
+    if (j > 0) Meet();
+    for (int i = 0; i < PIXELS; ++i)
+      expanded[(i * kSlots + slot) * kChunk + lane] = sums[i * kQuads + j];
+    Meet();
+    for (int i = slice; i < PIXELS; i += SLICES) {
+      QUAD sum = QUAD(0);
+      for (int other = 0; other < SLICES; ++other)
+        sum += expanded[(i * kSlots + slot) * kChunk + other * COLUMNS + column];
+      Emit(start + ivec3(0, i, 0), quad, sum);
     }
+#endif
   }
 }
 )";
 
 }  // namespace
 
-absl::Status RunInverted(Pass& pass, const InvertedTile& tile) {
+absl::Status RunInverted(Pass& pass, const InvertedWork& work, const InvertedTile& tile) {
+  if (!Fits(tile, pass.output.context().limits(), work)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the inverted tile ", ToString(tile), " does not fit this device and block"));
+  }
   FeatureWords& words = pass.words.features;
-  const WindowWords& window = words.window;
-  words.items = Int(CeilDiv(window.output_width, tile.width) *
-                    CeilDiv(window.output_height, tile.height) * pass.batches);
+  words.items = Int(work.GroupsOf(tile));
   words.extra[0] = Int(pass.expansion->depth_quads);
   words.extra[1] = Int(pass.stage.input_channels);
   words.extra[2] = Int(pass.stage.depth_quads);
-  WEFT_ASSIGN_OR_RETURN(
-      const Program* program,
-      Specialize(pass.output.context(), &kInverted,
-                 {{"INTEGER", !IsFloat(pass.input.type())},
-                  {"INPUT_LOADS", words.input.loads()},
-                  {"OUTPUT_PACKED", words.output.packed()},
-                  {"ADDS", pass.words.residual.channels > 0},
-                  {"RESIDUAL_LOADS", pass.words.residual.loads()},
-                  {"ENDINGS", pass.endings()},
-                  {"SIDE", window.fixed_side()},
-                  {"STRIDE", window.stride_x},
-                  {"PANEL", kPanelQuads},
-                  {"WIDTH", tile.width},
-                  {"HEIGHT", tile.height},
-                  {"INVOCATIONS", int64_t{InvertedTile::kSlots} * InvertedTile::kChunk},
-                  {"SLOTS", InvertedTile::kSlots},
-                  {"CHUNK", InvertedTile::kChunk},
-                  {"PIXELS", tile.width * tile.height / InvertedTile::kSlots},
-                  {"QUADS", CeilDiv(QuadsOf(pass.stage.output_channels), InvertedTile::kChunk)}},
-                 [] { return absl::StrCat(DeclareStages(), kInverted); }));
-  return Launch(pass, *program, Groups::Folded(words.items));
+  return Launch(pass, {kInverted},
+                {{"INPUTS", work.input_quads},
+                 {"OUTPUTS", work.output_quads},
+                 {"RAGGED", !work.integer && pass.stage.input_channels % 4 != 0},
+                 {"WIDTH", tile.width},
+                 {"HEIGHT", tile.height},
+                 {"HALO_WIDTH", work.x.Halo(tile.width)},
+                 {"HALO_HEIGHT", work.y.Halo(tile.height)},
+                 {"PIXELS", tile.pixels},
+                 {"COLUMNS", tile.columns},
+                 {"SLICES", tile.slices},
+                 {"INPUT", static_cast<int>(tile.input)},
+                 {"INVOCATIONS", tile.invocations()}},
+                Groups::Folded(words.items));
 }
 
 }  // namespace weft::gles::internal

@@ -61,7 +61,7 @@ layout(std430, binding = 2) buffer Parts { QUAD parts[]; };
 #endif
 QUAD Combine(QUAD a, QUAD b) { return LARGEST == 1 ? max(a, b) : a + b; }
 #if LARGEST && !INTEGER
-#define NOTHING vec4(uintBitsToFloat(0xff800000u))
+#define NOTHING Input(pixel, lanes)  // GLSL has no sure way to make an infinity.
 #else
 #define NOTHING QUAD(0)
 #endif

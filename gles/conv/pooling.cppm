@@ -6,7 +6,7 @@ export import weft.reference.spec.pooling;
 
 export namespace weft {
 
-// The output may not overlap the input.
+// Pools as the CPU's Pool does, with the same results. The output may not overlap the input.
 absl::Status Pool(const Pooling& pooling, const gles::AnyView& input, const gles::AnyView& output);
 
 // See PlanSoftmax. It may be done in place, over at most 2^21 channels.

@@ -5,6 +5,7 @@ module;
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -23,14 +24,25 @@ namespace {
 constexpr int64_t kMaxDepthwiseTaps = 1 << 13;
 constexpr int64_t kMaxDepthQuads = 1 << 13;
 
+// A dense stage's weights lie in panels of this many output quads, each [input channel][quad].
+constexpr int kPanelQuads = 8;
+
 constexpr std::string_view kStages = R"(
+#if SIDE
+const ivec2 kKernel = ivec2(SIDE), kStride = ivec2(STRIDE), kDilation = ivec2(1);
+#else
+#define kKernel u[5].xy
+#define kStride u[5].zw
+#define kDilation u[6].zw
+#endif
 #define FIRST 10
 #define LAST 12
 #define EXPANSION 14
 #define WEIGHTS_AT(stage) u[stage].x
-#define ENDING(stage) (ENDINGS / (stage == EXPANSION ? 9 : stage == FIRST ? 3 : 1) % 3)
-#define CLAMPS(stage) (ENDING(stage) == 1)
-#define HARD_SWISH(stage) (ENDING(stage) == 2)
+#define ENDING(stage) (ENDINGS >> (stage == EXPANSION ? 6 : stage == FIRST ? 3 : 0))
+#define HAS_MIN(stage) ((ENDING(stage) & 1) != 0)
+#define HAS_MAX(stage) ((ENDING(stage) & 2) != 0)
+#define HARD_SWISH(stage) ((ENDING(stage) & 4) != 0)
 #if INTEGER
 layout(std430, binding = 3) readonly buffer Constants { ivec2 constants[]; };
 #define INPUT_ZERO(stage) u[stage].w
@@ -45,13 +57,16 @@ ivec4 Field(int stage, int quad, int field) {
 // Rescaler::operator(), for the multiplier in `field` and the shifts in the next.
 ivec4 Rescale(ivec4 sum, int stage, int quad, int field) {
   ivec4 shifts = Field(stage, quad, field + 1);
+#if SHIFTS_LEFT
   ivec4 left = shifts >> 8;
-  ivec4 right = shifts & 255;
   ivec4 limit = ivec4(0x7fffffff) >> left;
+  sum = clamp(sum, ~limit, limit) << left;
+  shifts &= 255;
+#endif
   ivec4 high, low;
-  imulExtended(clamp(sum, ~limit, limit) << left, Field(stage, quad, field), high, low);
-  ivec4 tie_goes_down = ivec4(equal(low | ((high >> right) & 1), ivec4(0)));
-  return (high + (ivec4(1) << (right - 1)) - tie_goes_down) >> right;
+  imulExtended(sum, Field(stage, quad, field), high, low);
+  ivec4 no_tie_down = ivec4(min(uvec4(low | ((high >> shifts) & 1)), 1u));
+  return (high + ((ivec4(1) << (shifts - 1)) - 1) + no_tie_down) >> shifts;
 }
 ivec4 Bias(int stage, int quad) { return Field(stage, quad, 0); }
 ivec4 Finish(int stage, int quad, ivec4 sum) {
@@ -68,8 +83,8 @@ vec4 Weight(int at) { return constants[at]; }
 vec4 Bias(int stage, int quad) { return constants[u[stage].y + quad]; }
 vec4 Finish(int stage, int quad, vec4 sum) {
   if (HARD_SWISH(stage)) return sum * clamp(sum * (1.0 / 6.0) + 0.5, 0.0, 1.0);
-  if (!CLAMPS(stage)) return sum;
-  return clamp(sum, intBitsToFloat(u[stage + 1].x), intBitsToFloat(u[stage + 1].y));
+  if (HAS_MIN(stage)) sum = max(sum, intBitsToFloat(u[stage + 1].x));
+  return HAS_MAX(stage) ? min(sum, intBitsToFloat(u[stage + 1].y)) : sum;
 }
 #endif
 
@@ -110,12 +125,11 @@ class ConstantWriter {
   void Add(const ConvolutionStage& stage, PackedStage& packed) {
     packed.words.weights_at = AddWeights(stage, packed.depth_quads);
     const Activation& activation = stage.activation;
-    const bool bounded = activation.min != Activation{}.min || activation.max != Activation{}.max;
-    packed.ending = activation.hard_swish  ? Ending::kHardSwish
-                    : bounded && !integer_ ? Ending::kClamp
-                                           : Ending::kPlain;
+    const int bounds = (activation.min != Activation{}.min ? kHasMin : 0) |
+                       (activation.max != Activation{}.max ? kHasMax : 0);
+    packed.ending = activation.hard_swish ? kHardSwish : integer_ ? 0 : bounds;
     if (integer_) {
-      AddIntegerEnd(stage.integer, stage.output_channels, packed.words);
+      AddIntegerEnd(stage.integer, packed);
     } else {
       AddFloatEnd(stage, packed.words);
     }
@@ -166,7 +180,9 @@ class ConstantWriter {
 
   // Each quad has five ivec4 fields: the bias, then a multiplier and shifts for the sum and for the
   // residual.
-  void AddIntegerEnd(const IntegerStage& stage, int64_t channels, StageWords& words) {
+  void AddIntegerEnd(const IntegerStage& stage, PackedStage& packed) {
+    StageWords& words = packed.words;
+    const int64_t channels = packed.output_channels;
     words.channels_at = Reserve(QuadsOf(channels) * 10);
     for (int64_t channel = 0; channel < QuadsOf(channels) * 4; ++channel) {
       int32_t* field = &words_[int64_t{2} * words.channels_at + channel / 4 * 20 + channel % 4];
@@ -176,6 +192,7 @@ class ConstantWriter {
             channel < std::ssize(*scales) ? Rescaler::Of((*scales)[channel]) : Rescaler{};
         *(field += 4) = rescaler.multiplier;
         *(field += 4) = rescaler.left << 8 | rescaler.right;
+        packed.shifts_left |= rescaler.left != 0;
       }
     }
     if (!stage.table.empty()) {
@@ -220,17 +237,38 @@ absl::StatusOr<PackedStages> PackStages(const ConvolutionSpec& spec, const Conte
   return packed;
 }
 
-std::string DeclareStages() {
-  return absl::StrCat("#define UNIFORMS ", sizeof(ConvolutionWords) / 16, "\n",
-                      DeclareFeatureMaps(), DeclareReader("Residual", 2, 8, "RESIDUAL_LOADS"),
-                      kStages);
-}
-
-absl::Status Launch(const Pass& pass, const Program& program, const Groups& groups) {
+absl::Status Launch(const Pass& pass, std::initializer_list<std::string_view> pieces,
+                    std::initializer_list<Setting> settings, const Groups& groups) {
+  int endings = 0;  // Those of the three stages, as octal digits.
+  bool shifts_left = false;
+  for (const PackedStage* stage : {pass.expansion, pass.feeder, &pass.stage}) {
+    endings = 8 * endings + (stage != nullptr ? stage->ending : 0);
+    shifts_left |= stage != nullptr && stage->shifts_left;
+  }
+  const FeatureWords& maps = pass.words.features;
+  const int side = pass.feeder != nullptr || pass.stage.depthwise ? maps.window.fixed_side() : 0;
+  const auto text = [&] {
+    return absl::StrCat(DeclareFeatureMaps(), DeclareReader("Residual", 2, 8, "RESIDUAL_LOADS"),
+                        kStages, absl::StrJoin(pieces, ""));
+  };
+  WEFT_ASSIGN_OR_RETURN(const Program* program,
+                        Specialize(pass.output.context(), pieces.end()[-1].data(),
+                                   {{"UNIFORMS", sizeof(pass.words) / 16},
+                                    {"INTEGER", !IsFloat(pass.input.type())},
+                                    {"INPUT_LOADS", maps.input.loads()},
+                                    {"OUTPUT_PACKED", maps.output.packed()},
+                                    {"ADDS", pass.words.residual.channels > 0},
+                                    {"RESIDUAL_LOADS", pass.words.residual.loads()},
+                                    {"ENDINGS", endings},
+                                    {"SHIFTS_LEFT", shifts_left},
+                                    {"PANEL", kPanelQuads},
+                                    {"SIDE", side},
+                                    {"STRIDE", side == 0 ? 0 : maps.window.stride_x}},
+                                   text, settings));
   const Binding buffers[] = {Reads(pass.input.buffer()), Writes(pass.output.buffer()),
                              Reads(pass.residual.buffer()), Reads(pass.constants)};
   const auto words = std::bit_cast<std::array<uint32_t, sizeof(pass.words) / 4>>(pass.words);
-  return Dispatch(pass.output.context(), program, buffers, words, groups);
+  return Dispatch(pass.output.context(), *program, buffers, words, groups);
 }
 
 }  // namespace weft::gles::internal

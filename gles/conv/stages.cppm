@@ -3,7 +3,8 @@
 module;
 
 #include <cstdint>
-#include <string>
+#include <initializer_list>
+#include <string_view>
 #include <vector>
 
 export module weft.gles.conv.stages;
@@ -12,9 +13,6 @@ export import weft.gles.conv.quads;
 export import weft.reference.spec.convolution;
 
 export namespace weft::gles::internal {
-
-// A dense stage's weights lie in panels of this many output quads, each [input channel][quad].
-inline constexpr int kPanelQuads = 8;
 
 // A stage as two ivec4 uniforms. Positions count quads of weights in the buffer of constants.
 struct StageWords {
@@ -28,9 +26,11 @@ struct StageWords {
   int32_t residual_zero = 0;
 };
 
-// Integers are always clamped, and count as plain. Floats with no bounds are not, to keep a NaN.
-enum class Ending { kPlain, kClamp, kHardSwish };
+// What follows a stage's sum, as bits of `ending`. Integers are always clamped, whatever these say.
+// A float meets no infinite bound, which keeps a NaN, and which GLSL has no sure way to make.
+enum Ending { kHasMin = 1, kHasMax = 2, kHardSwish = 4 };
 
+// What a dispatch needs to know of a stage whose constants are on the GPU.
 struct PackedStage {
   bool depthwise;
   bool slides;
@@ -39,15 +39,18 @@ struct PackedStage {
   int64_t output_channels;
   // Of a dense stage: the quads that it sums over, those of each tap in turn and then zeros.
   int64_t depth_quads = 0;
-  Ending ending = Ending::kPlain;
+  int ending = 0;
+  bool shifts_left = false;  // Some Rescaler of it does.
   StageWords words = {};
 };
 
+// The stages of a layer or a block, and the one buffer that holds their constants.
 struct PackedStages {
   std::vector<PackedStage> stages;
   Buffer constants;
 };
 
+// Uploads the constants. It refuses a stage whose loops would be too long for a shader.
 absl::StatusOr<PackedStages> PackStages(const ConvolutionSpec& spec, const Context& context);
 
 // The uniforms of a convolution shader.
@@ -70,19 +73,13 @@ struct Pass {
   const AnyView& output;
   ConvolutionWords words;
   int64_t batches;
-
-  // The macro ENDINGS: those of the three stages, as digits in base 3.
-  inline int endings() const {
-    const auto digit = [](const PackedStage* of) { return of ? static_cast<int>(of->ending) : 0; };
-    return digit(expansion) * 9 + digit(feeder) * 3 + digit(&stage);
-  }
 };
 
-// Declares the feature maps, `Weight(at)`, `Bias(stage, quad)`, `Finish(stage, quad, sum)` and
-// `FinishLast(quad, sum, residual_pixel)`. It also needs the macros ENDINGS, ADDS and
-// RESIDUAL_LOADS.
-std::string DeclareStages();
-
-absl::Status Launch(const Pass& pass, const Program& program, const Groups& groups);
+// Submits the shader that ends with `pieces`, which live for ever. It has the `settings` as macros,
+// and may use the feature maps, the depthwise stage's `kKernel`, `kStride` and `kDilation`,
+// `Weight(at)`, `Bias(stage, quad)`, `Finish(stage, quad, sum)`, `FinishLast(quad, sum,
+// residual_pixel)` and `Tap`. The last piece and the settings must determine the rest.
+absl::Status Launch(const Pass& pass, std::initializer_list<std::string_view> pieces,
+                    std::initializer_list<Setting> settings, const Groups& groups);
 
 }  // namespace weft::gles::internal

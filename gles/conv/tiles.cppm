@@ -1,5 +1,4 @@
-// How convolution is cut into work groups. Every such choice is made here, from the device's limits
-// and the size of the work.
+// The ways in which convolution can be cut into work groups. Channels count in quads, of four.
 module;
 
 #include <cstdint>
@@ -13,14 +12,13 @@ export import weft.tensor.status;
 
 export namespace weft::gles {
 
-// The outputs of one invocation of a depthwise layer, for each four channels.
+// The outputs of one invocation of a depthwise layer, for each quad.
 struct DepthwiseTile {
   int width = 1;
   int height = 1;
 };
 
-// The work group of a layer that mixes channels. Channels count in quads, and every field but
-// `pixels` is a power of two.
+// The work group of a layer that mixes channels. Every field but `pixels` is a power of two.
 struct DenseTile {
   // The outputs that an invocation holds in registers.
   int pixels = 4;
@@ -48,56 +46,41 @@ struct DenseTile {
 // "4x1 in 8x8x1 by 4".
 std::string ToString(const DenseTile& tile);
 
-// The outputs of a group that runs all three stages of an inverted residual.
+// The work group of an inverted residual that runs as one shader. It takes the expanded channels a
+// chunk at a time, and each invocation has one quad of the chunk.
 struct InvertedTile {
-  // The group has this many invocations along the pixels, for each of this many quads.
-  static constexpr int kSlots = 32;
-  static constexpr int kChunk = 4;
+  // Where the input waits while it is read once for each chunk.
+  enum class Input { kInMemory, kShared, kInRegisters };
 
-  int width;
-  int height;
+  // The group's outputs, and how many in a column each invocation has, which divides `height`.
+  int width = 8;
+  int height = 4;
+  int pixels = 1;
+  // In the projection, the invocations along the output channels, and along the expanded ones,
+  // whose partial sums are added at the end. With one column it is fed from registers.
+  int columns = 4;
+  int slices = 1;
+  Input input = Input::kInMemory;
+
+  constexpr int chunk() const { return columns * slices; }
+  constexpr int slots() const { return width * height / pixels; }
+  constexpr int invocations() const { return slots() * chunk(); }
 };
+
+// "8x4 by 1 in 4x1, input shared".
+std::string ToString(const InvertedTile& tile);
 
 // Replaces weft's own choices, to tune for a GPU. A tile that cannot be used is an error.
 struct ConvolutionTiles {
   std::optional<DepthwiseTile> depthwise = {};
   std::optional<DenseTile> dense = {};
-  // Whether a depthwise stage feeds the next within one shader, and where a tile fits, whether an
-  // expansion feeds it there too.
+  std::optional<InvertedTile> inverted = {};
+  // Whether a depthwise stage feeds the next within one shader. False also takes an inverted
+  // residual apart.
   std::optional<bool> fuse = {};
   // The most that one intermediate map may take before the work is cut into batches or bands of
   // rows. By default that is a storage block.
   std::optional<int64_t> intermediate_bytes = {};
 };
 
-namespace internal {
-
-struct DepthwiseWork {
-  int64_t output_quads;  // Over all pixels.
-  int64_t stride;
-  bool planar;
-};
-
-struct DenseWork {
-  int64_t pixels;
-  int64_t depth_quads;
-  int64_t output_quads;
-};
-
-struct InvertedWork {
-  DenseWork projection;
-  int64_t input_quads;
-  int side;
-  int stride;
-};
-
-DepthwiseTile ChooseDepthwiseTile(const DeviceInfo& device, const DepthwiseWork& work);
-DenseTile ChooseDenseTile(const DeviceInfo& device, const DenseWork& work, bool fused);
-bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps);
-
-// Nothing if no tile fits, or unless `forced` if separate dispatches are faster.
-std::optional<InvertedTile> ChooseInvertedTile(const DeviceInfo& device, const InvertedWork& work,
-                                               bool forced);
-
-}  // namespace internal
 }  // namespace weft::gles

@@ -1,14 +1,16 @@
 // The GLES network operators against the oracles.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
-#include <tuple>
+#include <string>
 #include <vector>
 
 #include "tests/status_matchers.h"
 
 import weft.gles;
+import weft.gles.conv.choice;
 import weft.tensor;
 import weft.tests.gles.support;
 import weft.tests.ops.conv.cases;
@@ -60,16 +62,20 @@ TEST(SweepTest, Convolutions) {
   }
 }
 
-// What the widest GPUs choose for work of every size, on whichever GPU this is.
-TEST(SweepTest, TheTilesOfWideGpus) {
+DeviceInfo WideGpu() {
   DeviceInfo wide;
   wide.limits = {.group_invocations = 1024, .group_size = {1024, 1024, 64}, .shared_bytes = 49152};
+  return wide;
+}
+
+// What the widest GPUs choose for work of every size, on whichever GPU this is.
+TEST(SweepTest, TheTilesOfWideGpus) {
   for (uint32_t seed = 1000, tried = 0; tried < Seeds(12); ++seed) {
     ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 2 == 0));
     const ConvolutionStage& last = made.spec.stages.back();
     const int64_t depth = last.kernel.x * last.kernel.y * ((last.input_channels + 3) / 4);
     const internal::DenseWork work{int64_t{16} << tried % 6 * 4, depth, 8 << tried % 3};
-    DenseTile tile = internal::ChooseDenseTile(wide, work, tried % 4 == 0);
+    DenseTile tile = internal::ChooseDenseTile(WideGpu(), work, tried % 4 == 0);
     if (tried % 5 == 0) tile.pixels = 3;
     while (tile.rows > 1 && !tile.Fits(TestContext().limits(), depth)) tile.rows /= 2;
     if (made.spec.stages.size() > 2 || depth % 2 != 0 || !tile.Fits(TestContext().limits(), depth))
@@ -80,32 +86,46 @@ TEST(SweepTest, TheTilesOfWideGpus) {
   }
 }
 
-TEST(SweepTest, InvertedResidualsInOneDispatch) {
-  const bool software = TestContext().info().software;  // It takes seconds to compile each.
-  uint32_t fused = 0;
-  for (uint32_t seed = 2000; fused < Seeds(software ? 2 : 8); ++seed) {
-    ASSERT_LT(seed, 2000 + Seeds(2000)) << "too few cases fuse";
-    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed, seed % 2 == 0));
-    const auto& [stride, dilation] =
-        std::tie(made.spec.signature.sliding.stride, made.spec.signature.sliding.dilation);
-    const XY kernel = made.spec.signature.kernel;
-    if (made.spec.stages.size() != 3 || kernel.x != kernel.y || kernel.x < 3 || kernel.x % 2 == 0 ||
-        stride.x != stride.y || dilation.x * dilation.y != 1) {
+// Between them these take each branch of the shader.
+TEST(SweepTest, InvertedResidualsInEachKindOfTile) {
+  using enum InvertedTile::Input;
+  constexpr InvertedTile kTiles[] = {{4, 2, 2, 1, 1, kInRegisters},
+                                     {2, 2, 1, 2, 1, kShared},
+                                     {2, 2, 2, 1, 3, kShared},
+                                     {3, 2, 1, 4, 2, kInMemory}};
+  uint32_t tried = 0;
+  for (uint32_t seed = 2000; tried < Seeds(8); ++seed) {
+    ASSERT_LT(seed, 2000 + Seeds(2000)) << "too few cases fit";
+    ASSERT_OK_AND_ASSIGN(const auto made, cases::RandomConvolution(seed));
+    const std::vector<ConvolutionStage>& stages = made.spec.stages;
+    if (stages.size() != 3 || stages[1].input_channels != stages[1].output_channels ||
+        made.output.geometry.shape.empty()) {
       continue;
     }
-    if (software && kernel.x > 3) continue;
-    const int64_t before = TestContext().statistics().dispatches;
-    ASSERT_OK(CheckConvolution(made, {.fuse = true}))
-        << "seed " << seed << ": " << made.description;
-    fused += TestContext().statistics().dispatches == before + 1;
+    const InvertedTile& tile = kTiles[tried % std::size(kTiles)];
+    const absl::Status status = CheckConvolution(made, {.inverted = tile});
+    if (status.message().find("does not fit this device and block") != std::string::npos) continue;
+    ASSERT_OK(status) << "seed " << seed << ", " << ToString(tile) << ": " << made.description;
+    ++tried;
+  }
+}
+
+TEST(TileTest, EveryBlockOfMobileNetHasAnInvertedTile) {
+  for (const DeviceInfo& device : {DeviceInfo(), WideGpu()}) {
+    for (const auto [side, inputs, outputs] :
+         {std::array{112, 4, 6}, {56, 6, 6}, {28, 8, 16}, {14, 24, 40}, {7, 40, 80}}) {
+      for (const int taps : {3, 5}) {
+        const internal::InvertedWork::Axis axis{side, taps, 2, 1};
+        EXPECT_TRUE(internal::ChooseInvertedTile(
+            device, {axis, axis, 1, inputs, int64_t{6} * inputs, outputs, false}))
+            << side << "x" << side << ", " << taps << " taps";
+      }
+    }
   }
 }
 
 TEST(TileTest, EveryChoiceFitsItsDevice) {
-  DeviceInfo devices[2];
-  devices[1].limits = {
-      .group_invocations = 1024, .group_size = {1024, 1024, 64}, .shared_bytes = 49152};
-  for (const DeviceInfo& device : devices) {
+  for (const DeviceInfo& device : {DeviceInfo(), WideGpu()}) {
     for (int64_t pixels = 1; pixels < 1 << 30; pixels *= 5) {
       for (const int64_t depth : {1, 2, 3, 8, 10, 48, 256, 8192}) {
         for (int quads = 1; quads < 140; ++quads) {
@@ -177,10 +197,54 @@ TEST(ConvolutionTest, KnownAnswers) {
       Apply(Depthwise{.weights = {taps}, .multiplier = 2, .sliding = {.pads = Pads::All(1)}},
             Map({1, 1, 2}, {1, 10})),
       ElementsAre(1, 2, 30, 40));
-  const std::vector<float> dilated = Apply(
-      Depthwise{.weights = {Ones({1, 3, 3})}, .sliding = {.dilation = 2, .pads = Pads::All(2)}},
-      Map({5, 5, 1}, 1));
-  EXPECT_THAT(std::vector(&dilated[5], &dilated[15]), ElementsAre(4, 4, 6, 4, 4, 6, 6, 9, 6, 6));
+  EXPECT_THAT(
+      Apply(
+          Depthwise{.weights = {Ones({1, 3, 3})}, .sliding = {.dilation = 2, .pads = Pads::All(2)}},
+          Map({5, 5, 1}, 1)),
+      ElementsAre(4, 4, 6, 4, 4, 4, 4, 6, 4, 4, 6, 6, 9, 6, 6, 4, 4, 6, 4, 4, 4, 4, 6, 4, 4));
+
+  const std::vector<float> scaled = Apply(
+      Depthwise{.weights = {weft::View<const float>(gains + 1, {3, 1, 1})}, .bias = Ones({3})},
+      Map({5, 5, 3}, 1));
+  ASSERT_EQ(scaled.size(), 75);
+  for (int i = 0; i < 75; ++i) EXPECT_EQ(scaled[i], 3 + i % 3);
+}
+
+TEST(ConvolutionTest, ReadsAParentsPixelsOnlyIfAsked) {
+  const Depthwise layer{.weights = {Ones({1, 3, 1})}, .sliding = {.pads = Pads::Same()}};
+  ASSERT_OK_AND_ASSIGN(const PackedConvolution packed, Pack(layer, TestContext()));
+  const Tensor<float> ones = Map({4, 3, 1}, 1);
+  Tensor<float> output = Map({3, 3, 1});
+  ASSERT_OK(packed.Run(*CropRect(ones, {1, 0, 3, 3}), output));
+  EXPECT_THAT(Values(output), ElementsAre(2, 3, 2, 2, 3, 2, 2, 3, 2));
+  ASSERT_OK(packed.Run(*CropRect(ones, {1, 0, 3, 3}, Surroundings::kParent), output));
+  EXPECT_THAT(Values(output), ElementsAre(3, 3, 2, 3, 3, 2, 3, 3, 2));
+}
+
+// Two roundings would give 12 and 2.
+TEST(ConvolutionTest, RequantisesWithOneRounding) {
+  const auto rescaled = [](int32_t sum, float scale) {
+    constexpr int8_t kZero = 0;
+    const Pointwise layer{.weights = {.values = weft::View<const int8_t>(&kZero, {1, 1}),
+                                      .quantization = Quantization(scale)},
+                          .bias = weft::View<const int32_t>(&sum, {1}),
+                          .quantized = Quantized{}};
+    Tensor<int8_t> output = Map<int8_t>({1, 1, 1});
+    EXPECT_OK(Pack(layer, TestContext())->Run(Map<int8_t>({1, 1, 1}), output));
+    return Values(output)[0];
+  };
+  EXPECT_EQ(rescaled(7984, static_cast<float>(1583594044 * 0x1p-40)), 11);
+  EXPECT_EQ(rescaled(5, 0.25f), 1);
+}
+
+TEST(ConvolutionTest, AnInvertedResidualIsOneDispatch) {
+  const InvertedResidual block{.expand = {.weights = {Ones({4, 24})}},
+                               .depthwise = {.weights = {Ones({24, 3, 3})}},
+                               .project = {.weights = {Ones({24, 4})}}};
+  const Tensor<float> input = Map({7, 7, 4}, 1);
+  const Statistics before = TestContext().statistics();
+  EXPECT_EQ(Apply(block, input), std::vector<float>(100, 4 * 9 * 24));
+  EXPECT_EQ(TestContext().statistics().dispatches, before.dispatches + 1);
 }
 
 TEST(ConvolutionTest, ANewSizeCompilesAndAllocatesNothing) {
@@ -201,6 +265,8 @@ TEST(ConvolutionTest, RefusesBadArgumentsAndLeavesTheOutput) {
   ASSERT_OK_AND_ASSIGN(auto packed, Pack(Conv2d{.weights = {Ones({1, 3, 3, 1})}}, TestContext()));
   Tensor<float> output = Map({1, 1, 1}, 5);
   EXPECT_ERROR(packed.Run(Map({2, 2, 1}), output), "kernel");
+  const Conv2d strided{.weights = {Ones({1, 3, 3, 1})}, .sliding = {.stride = 2}};
+  EXPECT_ERROR(Pack(strided, TestContext())->Run(Map({2, 2, 1}), output), "kernel");
   EXPECT_ERROR(packed.Run(Map({4, 3, 1}), output), "output");
   EXPECT_ERROR(packed.Run(Map<int8_t>({3, 3, 1}), output), "input");
   EXPECT_ERROR(packed.Run(output, output), "output overlaps input");
