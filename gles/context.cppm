@@ -41,7 +41,11 @@ class Context {
   inline const DeviceInfo& info() const { return device_->info; }
   inline const std::string& renderer() const { return info().renderer; }
   inline const Limits& limits() const { return info().limits; }
+
+  // Always false in the minimum mode.
   bool HasExtension(std::string_view name) const;
+
+  // A copy of the counts as they are now.
   Statistics statistics() const;
 
   // Starts the work submitted so far, without waiting.

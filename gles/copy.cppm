@@ -1,3 +1,9 @@
+// Copying within the GPU.
+module;
+
+#include <array>
+#include <cstdint>
+
 export module weft.gles.copy;
 
 export import weft.gles.view;
@@ -8,4 +14,10 @@ export namespace weft::gles {
 // type and one size, in any layouts and strides, and they may overlap.
 absl::Status Copy(const AnyView& source, const AnyView& destination);
 
+namespace internal {
+
+// Sets every element of a valid output to the one that `pattern` repeats.
+absl::Status Repeat(const std::array<uint32_t, 4>& pattern, const AnyView& destination);
+
+}  // namespace internal
 }  // namespace weft::gles

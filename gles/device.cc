@@ -259,6 +259,7 @@ absl::Status Device::Check(std::string_view action) {
   const GLenum error = TakeErrors();
   if (error == GL_NO_ERROR) return lost_;
   // Any call since the last check may have had no effect.
+  ++errors_;
   if (program_) program_ = 0;
   std::ranges::fill(bound_, std::nullopt);
   std::ranges::fill(barrier_at_, 0);

@@ -9,6 +9,7 @@ module;
 #include <optional>
 #include <string_view>
 #include <tuple>
+#include <utility>
 #include <vector>
 
 #include "gles/entry_points.h"
@@ -57,6 +58,7 @@ class Chore {
 // An object's type, its owner and its variant.
 using CacheKey = std::tuple<const void*, const void*, uint64_t>;
 
+// One GL context.
 class Device {
  public:
   // With `owned`, the device destroys the context, even if this call fails.
@@ -81,13 +83,18 @@ class Device {
     if (!TryCleanup(cleanup)) chores_.push_back(std::make_unique<Deferred>(std::move(cleanup)));
   }
 
-  // Leaves the context current after the outermost Run, if that displaces nobody.
-  inline void Stay() { stay_ = true; }
+  // Whether the context is left current after the outermost Run, if that displaces nobody. It
+  // returns the earlier setting.
+  inline bool Stay(bool stay) { return std::exchange(stay_, stay); }
   absl::Status Release();
 
   // The pending GL error, attributed to `action`. A lost context stays an error for good.
   absl::Status Check(std::string_view action);
 
+  // How many times GL has reported an error, after which nothing is known to have been set.
+  inline int64_t errors() const { return errors_; }
+
+  // These skip the GL call if it would change nothing.
   void UseProgram(GLuint program);
   void BindStorage(int index, GLuint buffer);
 
@@ -158,6 +165,7 @@ class Device {
   std::vector<std::optional<GLuint>> bound_;
   std::vector<std::optional<StorageBinding>> displaced_;
 
+  int64_t errors_ = 0;
   int64_t ticks_ = 0;
   int64_t barrier_at_[32] = {};  // For each barrier bit, the tick after which it was last issued.
 };

@@ -14,6 +14,7 @@ export namespace weft::gles::internal {
 // Whether `program` is now linked, from the binary that this driver once made of `source`.
 bool LoadProgram(Device& device, uint32_t program, std::string_view source);
 
+// Keeps the binary of a linked `program` for LoadProgram.
 void SaveProgram(Device& device, uint32_t program, std::string_view source);
 
 }  // namespace weft::gles::internal

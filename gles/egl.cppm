@@ -36,6 +36,7 @@ struct EglBinding {
   EGLSurface read = EGL_NO_SURFACE;
 };
 
+// What is current on this thread.
 EglBinding CurrentBinding(const Driver& driver);
 
 // An OpenGL ES 3 context that is not yet current.

@@ -1,21 +1,28 @@
 module;
 
+#include <array>
+#include <cstdint>
+
 #include "tensor/status_macros.h"
 
 module weft.gles.fill;
 
 import weft.border.padding;
 import weft.gles.copy;
+import weft.iterate.copy;
 
 namespace weft::gles {
 
 absl::Status Fill(const AnyView& destination, double value) {
   WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
   if (destination.shape().empty()) return absl::OkStatus();
-  WEFT_ASSIGN_OR_RETURN(const AnyView one,
-                        AnyView::Temporary(destination.context(), destination.type(), {1}));
-  WEFT_RETURN_IF_ERROR(Upload(weft::View<const double>(&value, {1}), one));
-  return Copy(one.Rebased(0, {destination.shape(), {}, destination.layout()}), destination);
+  alignas(16) std::array<uint32_t, 4> pattern = {};
+  const int size = SizeOf(destination.type());
+  const Shape shape{int64_t{sizeof(pattern)} / size};
+  WEFT_RETURN_IF_ERROR(
+      weft::Copy(weft::AnyView(&value, DataType::kF64, Geometry{shape, {}}),
+                 weft::AnyView(pattern.data(), destination.type(), Geometry::Dense(shape, size))));
+  return internal::Repeat(pattern, destination);
 }
 
 absl::Status FillPadding(AnyTensor& tensor, const Border& border) {

@@ -14,6 +14,7 @@ import weft.gles.device;
 
 export namespace weft::gles::internal {
 
+// A GL program, and what a dispatch needs to know of its interface.
 struct Linked {
   const Device* device = nullptr;  // Null once the device is gone.
   std::string source;
@@ -22,9 +23,12 @@ struct Linked {
   int bindings = 0;  // One more than the highest that a storage block has.
   int uniform_location = -1;
   bool signed_uniform = false;
-  mutable std::vector<uint32_t> uniforms;  // What GL holds for it now.
+  // What GL holds for it, unless Device::errors has moved on from `uniforms_set_at`.
+  mutable std::vector<uint32_t> uniforms;
+  mutable int64_t uniforms_set_at = -1;
 };
 
+// A device's programs, which it deletes.
 class Linker {
  public:
   explicit Linker(Device& device);

@@ -1,9 +1,7 @@
 module;
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,9 +11,7 @@ module;
 
 module weft.gles.mapping;
 
-import weft.gles.bus_copy;
 import weft.gles.transfer;
-import weft.iterate.copy;
 
 namespace weft::gles {
 namespace {
@@ -23,51 +19,11 @@ namespace {
 using internal::Access;
 using internal::Transfer;
 
-// A mapping that is given up half-way would spoil its tensor, so the sizes are checked before.
-absl::Status ExpectSameSize(const Geometry& source, const Geometry& destination) {
-  return ExpectShape("destination", destination.shape,
-                     Relaid(source.shape, source.layout, destination.layout));
-}
-
 AnyView WithoutMargin(const AnyView& view) {
   Geometry geometry = view.geometry();
   geometry.margin = {};
   return view.Rebased(0, geometry);
 }
-
-// A large staged transfer is cut along its slowest axis, so that the host copies one piece while
-// another crosses the bus.
-struct Pieces {
-  static constexpr int kMost = 4;
-  static constexpr int64_t kLeastBytes = 1 << 20;
-
-  explicit Pieces(const AnyView& view) : layout(view.layout()) {
-    // Damage is cured only by writing the whole at once.
-    if (!view.context().info().staged || !view.buffer().storage()->damage.ok()) return;
-    const auto step = [&](int i) { return view.shape()[i] > 1 ? std::abs(view.strides()[i]) : 0; };
-    for (int i = 1; i < kMaxRank; ++i) {
-      if (step(i) > step(axis)) axis = i;
-    }
-    const int64_t bytes = view.shape().element_count() * SizeOf(view.type());
-    count = static_cast<int>(
-        std::clamp<int64_t>(std::min(bytes / kLeastBytes, view.shape()[axis]), 1, kMost));
-  }
-
-  // The piece of a view on either side, in the GPU side's layout and with no margin.
-  template <class V>
-  V Cut(const V& view, int index) const {
-    const Geometry& whole = view.geometry();
-    Geometry piece{Relaid(whole.shape, whole.layout, layout),
-                   Relaid(whole.strides, whole.layout, layout), layout};
-    const int64_t first = piece.shape[axis] * index / count;
-    piece.shape.Set(axis, piece.shape[axis] * (index + 1) / count - first);
-    return view.Rebased(first * piece.strides[axis], piece);
-  }
-
-  Layout layout;
-  int axis = 0;
-  int count = 1;
-};
 
 }  // namespace
 
@@ -161,44 +117,6 @@ AnyMapping& AnyMapping::operator=(AnyMapping&& other) noexcept {
 const TensorInfo& AnyMapping::info() const {
   static const TensorInfo& none = *new TensorInfo;
   return info_ ? *info_ : none;
-}
-
-absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
-  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
-  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
-  WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
-  return destination.context().Batch([&]() -> absl::Status {
-    const Pieces pieces(destination);
-    for (int i = 0; i < pieces.count; ++i) {
-      WEFT_ASSIGN_OR_RETURN(AnyMapping mapping, MapWrite(pieces.Cut(destination, i)));
-      const weft::AnyView piece = pieces.Cut(source, i);
-      WEFT_RETURN_IF_ERROR(pieces.count > 1 ? internal::CopyToStaging(piece, mapping.view())
-                                            : weft::Copy(piece, mapping.view()));
-      WEFT_RETURN_IF_ERROR(mapping.Unmap());
-    }
-    return absl::OkStatus();
-  });
-}
-
-absl::Status Download(const AnyView& source, const weft::AnyView& destination) {
-  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
-  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
-  WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
-  return source.context().Batch([&]() -> absl::Status {
-    const Pieces pieces(source);
-    AnyMapping mappings[Pieces::kMost];
-    for (int i = 0; i < pieces.count; ++i) {
-      WEFT_ASSIGN_OR_RETURN(mappings[i], AnyMapping::Begin(pieces.Cut(source, i), Access::kRead));
-    }
-    for (int i = 0; i < pieces.count; ++i) {
-      WEFT_RETURN_IF_ERROR(mappings[i].Open(source.context().device().options.timeout_seconds));
-      const weft::AnyView piece = pieces.Cut(destination, i);
-      WEFT_RETURN_IF_ERROR(pieces.count > 1 ? internal::CopyFromStaging(mappings[i].view(), piece)
-                                            : weft::Copy(mappings[i].view(), piece));
-      WEFT_RETURN_IF_ERROR(mappings[i].Unmap());
-    }
-    return absl::OkStatus();
-  });
 }
 
 }  // namespace weft::gles

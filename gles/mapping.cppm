@@ -44,6 +44,7 @@ class AnyMapping {
   // The tensor's metadata; an empty one for the mapping of a view.
   const TensorInfo& info() const;
 
+  // The mapped elements, valid until Unmap.
   inline const weft::AnyView& view() const& { return host_; }
   void view() const&& = delete;
 
@@ -122,16 +123,22 @@ class PendingRead {
   AnyMapping mapping_;
 };
 
+// Waits for earlier work, and fetches the view for reading.
 absl::StatusOr<AnyMapping> MapRead(const AnyView& view) {
   return AnyMapping::Create(view, internal::Access::kRead);
 }
+
+// Fetches nothing. Every element must be written, and is stored when the mapping ends.
 absl::StatusOr<AnyMapping> MapWrite(const AnyView& view) {
   return AnyMapping::Create(view, internal::Access::kWrite);
 }
+
+// Fetches the view, and stores it when the mapping ends.
 absl::StatusOr<AnyMapping> MapReadWrite(const AnyView& view) {
   return AnyMapping::Create(view, internal::Access::kReadWrite);
 }
 
+// The same three for a typed view, whose mappings are accessors.
 template <Element T>
 absl::StatusOr<Mapping<const T>> MapRead(const View<T>& view) {
   return Mapping<const T>::From(MapRead(view.any()));
@@ -154,10 +161,12 @@ absl::StatusOr<PendingRead<ValueOf<Source>>> StartRead(const Source& source) {
   return PendingRead<ValueOf<Source>>(std::move(begun));
 }
 
-// weft::Copy to and from the GPU: the sizes agree, and the layouts, strides and types need not.
+// weft::Copy to the GPU: the sizes agree, and the layouts, strides and types need not.
 // Upload has finished with `source` when it returns, and does not wait for the GPU where transfers
 // are staged.
 absl::Status Upload(const weft::AnyView& source, const AnyView& destination);
+
+// weft::Copy from the GPU, likewise. It waits for earlier work.
 absl::Status Download(const AnyView& source, const weft::AnyView& destination);
 
 }  // namespace weft::gles

@@ -11,7 +11,7 @@ import weft.gles.driver;
 
 export namespace weft::gles {
 
-// The defaults are what every OpenGL ES 3.1 driver guarantees.
+// What a shader may use. The defaults are what every OpenGL ES 3.1 driver guarantees.
 struct Limits {
   int storage_blocks = 4;  // In one shader.
   // Also the largest buffer. It is under 2^31, so byte offsets fit in a GLSL int.
@@ -30,6 +30,7 @@ enum class Transfers {
   kStaged,  // Copies through a second buffer.
 };
 
+// For Context::Create and Context::Adopt.
 struct ContextOptions {
   // An index into ListDevices(). By default, the first hardware GPU, or else a software renderer.
   int device = -1;
@@ -54,6 +55,7 @@ struct ContextOptions {
   const Driver* driver = nullptr;
 };
 
+// What a context runs on. The first three are the strings of glGetString.
 struct DeviceInfo {
   std::string renderer;
   std::string vendor;

@@ -17,12 +17,14 @@ export namespace weft::gles::internal {
 absl::StatusOr<std::shared_ptr<Storage>> Allocate(Device& device, int64_t size,
                                                   const void* contents);
 
+// Buffers are reused only for the same purpose.
 enum class Purpose {
   kTemporary,  // For shaders.
   kUpload,     // Staging that the host only writes.
   kDownload,   // Staging that the host reads, and perhaps writes.
 };
 
+// Temporary and staging buffers, each with the fence after its last use.
 class Pool {
  public:
   explicit Pool(Device& device) : device_(device) {}
@@ -41,8 +43,10 @@ class Pool {
   absl::StatusOr<bool> Idle(const Storage& staging);
   absl::Status Await(const Storage& staging, double seconds);
 
+  // Whether staging stays mapped.
   bool persistent() const { return buffer_storage_ != nullptr; }
 
+  // Frees the buffers that nobody holds.
   void Trim();
 
  private:

@@ -4,6 +4,7 @@ module;
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "gles/entry_points.h"
@@ -57,11 +58,19 @@ absl::Status CheckGroups(const Groups& groups, const Limits& limits) {
 }
 
 // The words that are not given are 0.
-void SetUniforms(const Driver& gl, const Linked& program, std::span<const uint32_t> words) {
+void SetUniforms(const Device& device, const Linked& program, std::span<const uint32_t> words) {
   std::vector<uint32_t>& held = program.uniforms;
   if (held.empty()) return;
-  std::fill(std::copy_n(words.begin(), std::min(words.size(), held.size()), held.begin()),
-            held.end(), 0);
+  words = words.first(std::min(words.size(), held.size()));
+  const std::span<uint32_t> rest = std::span(held).subspan(words.size());
+  if (std::exchange(program.uniforms_set_at, device.errors()) == device.errors() &&
+      std::equal(words.begin(), words.end(), held.begin()) &&
+      std::ranges::count(rest, 0u) == std::ssize(rest)) {
+    return;
+  }
+  std::ranges::copy(words, held.begin());
+  std::ranges::fill(rest, 0);
+  const Driver& gl = device.gl;
   const auto vectors = static_cast<GLsizei>(held.size() / 4);
   if (program.signed_uniform) {
     gl.glUniform4iv(program.uniform_location, vectors, reinterpret_cast<GLint*>(held.data()));
@@ -102,7 +111,7 @@ absl::Status Dispatch(const Context& context, const Program& program,
     }
     device.Barrier(GL_SHADER_STORAGE_BARRIER_BIT, depends_on);
     device.UseProgram(linked.name);
-    SetUniforms(device.gl, linked, uniforms);
+    SetUniforms(device, linked, uniforms);
     device.gl.glDispatchCompute(groups.x, groups.y, groups.z);
 
     ++device.statistics.dispatches;
@@ -112,7 +121,7 @@ absl::Status Dispatch(const Context& context, const Program& program,
       storage.used_at = now;
       if (binding.written) storage.written_at = now;
     }
-    device.Stay();
+    device.Stay(true);
     return absl::OkStatus();
   });
 }

@@ -28,6 +28,7 @@ class Program {
   // An error quotes the lines that the compiler complains of.
   static absl::StatusOr<Program> Compile(const Context& context, std::string_view source);
 
+  // These two need a compiled program.
   inline const std::string& source() const { return linked_->source; }
   inline const std::array<int, 3>& group_size() const { return linked_->group_size; }
 
@@ -46,8 +47,10 @@ struct Binding {
   bool written = false;
 };
 
+// For a buffer that the shader only reads.
 inline Binding Reads(const Buffer& buffer) { return {&buffer, false}; }
-// Also for a buffer that is both read and written.
+
+// For a buffer that the shader writes, whether or not it also reads it.
 inline Binding Writes(const Buffer& buffer) { return {&buffer, true}; }
 
 // How many work groups to run.

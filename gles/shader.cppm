@@ -50,6 +50,7 @@ inline Argument Value(std::string_view name, T value) {
 // of argument names and types. Errors give line numbers in this text.
 class Shader {
  public:
+  // Nothing is compiled until Run.
   explicit Shader(std::string source);
 
   // Submits a call of Kernel for every coordinate of the first output, or of `domain`. The calls

@@ -2,20 +2,23 @@ module;
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tensor/status_macros.h"
 
 module weft.gles.statistics;
 
+import weft.gles.copy;
 import weft.gles.glsl;
-import weft.gles.mapping;
+import weft.gles.results;
 import weft.kernel.strides;
 import weft.tensor.out_of_memory;
 
@@ -32,17 +35,15 @@ layout(local_size_x = INVOCATIONS) in;
 uniform ivec4 u[4];
 layout(std430, binding = 0) readonly buffer Words { uint words[]; };
 layout(std430, binding = 0) readonly buffer Quads { uvec4 quads[]; };
+// A float stays as its bits.
 #if BYTES == 4
-#define VALUE float
-float Element(uint word, int byte) { return uintBitsToFloat(word); }
+int Element(uint word, int byte) { return int(word); }
 #elif SIGNED
-#define VALUE int
 int Element(uint word, int byte) { return bitfieldExtract(int(word), 8 * byte, 8 * BYTES); }
 #else
-#define VALUE int
 int Element(uint word, int byte) { return int(bitfieldExtract(word, 8 * byte, 8 * BYTES)); }
 #endif
-VALUE ElementAt(int at) { return Element(words[at >> 2], at & 3); }
+int ElementAt(int at) { return Element(words[at >> 2], at & 3); }
 #define SELF int(gl_LocalInvocationID.x)
 )";
 
@@ -79,12 +80,12 @@ void main() {
 }
 )";
 
-// For statistics of which each tile gives one vec4, from its invocations' Result and Merge.
+// For statistics of which each tile gives one RESULT, from its invocations' Result and Merge.
 constexpr std::string_view kMergeResults = R"(
-layout(std430, binding = 1) writeonly buffer Results { vec4 results[]; };
-shared vec4 merged[INVOCATIONS];
+layout(std430, binding = 1) writeonly buffer Results { RESULT results[]; };
+shared RESULT merged[INVOCATIONS];
 void Finish(int channel, bool real) {
-  vec4 mine = Result();
+  RESULT mine = Result();
   for (int apart = INVOCATIONS / 2; apart > 0; apart /= 2) {
     if (SELF >= apart && SELF < 2 * apart) merged[SELF] = mine;
     memoryBarrierShared();
@@ -95,30 +96,33 @@ void Finish(int channel, bool real) {
 }
 )";
 
-// (least, greatest). No comparison lets a NaN in.
+// (least, greatest). Floats are compared as integers of the same order, since GLSL promises nothing
+// of infinities and NaNs.
 constexpr std::string_view kExtremes = R"(
-VALUE least, greatest;
+#define RESULT ivec4
+int least = 0x7fffffff, greatest = ~0x7fffffff;
+void Start(int first) {}
+void Take(int value) {
 #if BYTES == 4
-void Start(float first) { least = uintBitsToFloat(0x7f800000u), greatest = -least; }
-void Take(float value) {
-  if ((floatBitsToInt(value) & 0x7fffffff) <= 0x7f800000)
-    least = min(least, value), greatest = max(greatest, value);
-}
-#else
-void Start(int first) { least = greatest = first; }
-void Take(int value) { least = min(least, value), greatest = max(greatest, value); }
+  if ((value & 0x7fffffff) > 0x7f800000) return;
+  value ^= (value >> 31) & 0x7fffffff;
 #endif
-vec4 Result() { return vec4(least, greatest, 0, 0); }
-vec4 Merge(vec4 a, vec4 b) { return vec4(min(a.x, b.x), max(a.y, b.y), 0, 0); }
+  least = min(least, value), greatest = max(greatest, value);
+}
+ivec4 Result() { return ivec4(least, greatest, 0, 0); }
+ivec4 Merge(ivec4 a, ivec4 b) { return ivec4(min(a.x, b.x), max(a.y, b.y), 0, 0); }
 )";
 
 // (count, mean less origin, sum of squared distances from the mean, origin). A tile measures from
 // its first value and an invocation from its own, so a large mean does not drown a small deviation.
 constexpr std::string_view kMoments = R"(
+#define RESULT vec4
 float origin, pivot = 0.0, count = 0.0, sum = 0.0, squares = 0.0;
-float Scaled(VALUE value) { return BYTES == 4 ? float(value) * intBitsToFloat(u[3].y) : float(value); }
-void Start(VALUE first) { origin = Scaled(first); }
-void Take(VALUE value) {
+float Scaled(int value) {
+  return BYTES == 4 ? intBitsToFloat(value) * intBitsToFloat(u[3].y) : float(value);
+}
+void Start(int first) { origin = Scaled(first); }
+void Take(int value) {
   pivot = count == 0.0 ? Scaled(value) : pivot;
   float distance = Scaled(value) - pivot;
   count += 1.0, sum += distance, squares += distance * distance;
@@ -152,15 +156,6 @@ void Finish(int channel, bool real) {
 }
 )";
 
-// Fill would upload its value, which takes longer than counting a large image.
-constexpr std::string_view kClear = R"(
-layout(std430, binding = 0) writeonly buffer Totals { uint totals[]; };
-uniform uvec4 u;
-void main() {
-  if (Item() < u.x) totals[Item()] = 0u;
-}
-)";
-
 // Enough tiles to fill a large GPU, and few enough that the host finishes them at once. The bounds
 // on one tile keep an invocation's loops under llvmpipe's limit.
 constexpr int64_t kUsualTiles = 512;
@@ -187,41 +182,39 @@ class Scan {
 
   // `statistic` is a piece of GLSL that lives for ever.
   absl::Status Submit(const std::string_view& statistic, std::string_view finish,
-                      const AnyView& results, float scale = 1) const {
+                      const Buffer& results, float scale = 1) const {
     const Context& context = image_.context();
+    const int most = std::min(context.limits().group_size[0], context.limits().group_invocations);
     WEFT_ASSIGN_OR_RETURN(
         const Program* program,
         internal::Specialize(
             context, &statistic,
-            {{"INVOCATIONS", context.limits().group_size[0] >= 1024 ? 512 : 128},
+            {{"INVOCATIONS", most >= 1024 ? 512 : 128},
              {"BYTES", SizeOf(image_.type())},
              {"SIGNED", IsSigned(image_.type())}},
             [&] { return absl::StrCat(kDeclarations, statistic, finish, kScan); }));
-    const auto strides = kernel::ImageStrides::Of(image_.geometry());
-    const int64_t numbers[] = {image_.offset(), size_.width,
-                               size_.height,    rows(),
-                               strides.x,       strides.y,
-                               strides.channel, strides.batch,
-                               tile_rows_,      columns_,
-                               across(),        tiles(),
-                               channels(),      __builtin_bit_cast(int32_t, scale)};
+    const int64_t numbers[] = {offset_,          size_.width,
+                               size_.height,     rows(),
+                               strides_.x,       strides_.y,
+                               strides_.channel, strides_.batch,
+                               tile_rows_,       columns_,
+                               across(),         tiles(),
+                               channels(),       std::bit_cast<int32_t>(scale)};
     std::array<uint32_t, std::size(numbers)> words;
     std::ranges::transform(numbers, words.begin(), Word);
-    const Binding buffers[] = {Reads(image_.buffer()), Writes(results.buffer())};
+    const Binding buffers[] = {Reads(image_.buffer()), Writes(results)};
     return Dispatch(context, *program, buffers, words, Groups::Folded(tiles() * channels()));
   }
 
-  // What `finish` makes of each channel's results, which are four floats for each tile.
-  template <class Finish>
+  // What `finish` makes of each channel's results, which are four of T for each tile.
+  template <class T, class Finish>
   auto Reduce(const std::string_view& statistic, float scale, Finish finish) const
       -> absl::StatusOr<std::vector<decltype(finish({}))>> {
     WEFT_RETURN_IF_ERROR(image_ops::CheckHasStatistics(image_.type(), image_.shape()));
-    const Shape shape{4 * tiles() * channels()};
-    WEFT_ASSIGN_OR_RETURN(const AnyView results,
-                          AnyView::Temporary(image_.context(), DataType::kF32, shape));
-    WEFT_RETURN_IF_ERROR(Submit(statistic, kMergeResults, results, scale));
-    std::vector<std::array<float, 4>> all(tiles() * channels());
-    WEFT_RETURN_IF_ERROR(Download(results, weft::View<float>(all[0].data(), shape)));
+    std::vector<std::array<T, 4>> all(tiles() * channels());
+    WEFT_RETURN_IF_ERROR(internal::Collect(
+        image_.context(), std::as_writable_bytes(std::span(all)),
+        [&](const Buffer& results) { return Submit(statistic, kMergeResults, results, scale); }));
     std::vector<decltype(finish({}))> finished;
     finished.reserve(channels());
     for (int64_t channel = 0; channel < channels(); ++channel)
@@ -230,11 +223,19 @@ class Scan {
   }
 
  private:
-  Scan(const AnyView& image, const FeatureShape& size) : image_(image), size_(size) {
+  Scan(const AnyView& image, const FeatureShape& size)
+      : image_(image),
+        size_(size),
+        strides_(kernel::ImageStrides::Of(image.geometry())),
+        offset_(image.offset()) {
     if (image.shape().empty()) return;
+    // The pixels' order does not matter, so they are taken in that of memory.
+    if (strides_.x < 0) offset_ += strides_.x * (size.width - 1), strides_.x = -strides_.x;
+    if (strides_.y < 0) offset_ += strides_.y * (size.height - 1), strides_.y = -strides_.y;
+    if (size.height > 1 && (size.width == 1 || strides_.y < strides_.x))
+      std::swap(strides_.x, strides_.y), std::swap(size_.width, size_.height);
     // Rows that follow one another are one long row.
-    const auto strides = kernel::ImageStrides::Of(image.geometry());
-    if (strides.y == strides.x * size.width) size_.width *= size_.height, size_.height = 1;
+    if (strides_.y == strides_.x * size_.width) size_.width *= size_.height, size_.height = 1;
     const int64_t pixels =
         std::clamp(__builtin_align_up(CeilDiv(image.shape().element_count(), kUsualTiles), 4096),
                    kLeastTileBytes / SizeOf(image.type()), kMostTilePixels);
@@ -248,21 +249,26 @@ class Scan {
 
   const AnyView& image_;
   FeatureShape size_;
+  kernel::ImageStrides strides_;
+  int64_t offset_;
   int64_t columns_ = 1;
   int64_t tile_rows_ = 1;
 };
 
-using Results = std::span<const std::array<float, 4>>;
-
-Extremes FinishExtremes(Results tiles) {
-  Extremes all{tiles[0][0], tiles[0][1]};
+Extremes FinishExtremes(std::span<const std::array<int32_t, 4>> tiles, DataType type) {
+  int32_t least = INT32_MAX;
+  int32_t greatest = INT32_MIN;
   for (const auto& tile : tiles)
-    all = {std::min<double>(all.minimum, tile[0]), std::max<double>(all.maximum, tile[1])};
-  // They are the wrong way round only if every value was NaN.
-  return all.minimum <= all.maximum ? all : Extremes{NAN, NAN};
+    least = std::min(least, tile[0]), greatest = std::max(greatest, tile[1]);
+  if (least > greatest) return {NAN, NAN};  // Every value was.
+  const auto value = [&](int32_t key) -> double {
+    if (!IsFloat(type)) return key;
+    return std::bit_cast<float>(key < 0 ? key ^ INT32_MAX : key);
+  };
+  return {value(least), value(greatest)};
 }
 
-Moments FinishMoments(Results tiles) {
+Moments FinishMoments(std::span<const std::array<float, 4>> tiles) {
   const double pivot = double{tiles[0][3]} + tiles[0][1];
   double pixels = 0;
   double sum = 0;
@@ -281,18 +287,21 @@ Moments FinishMoments(Results tiles) {
 
 absl::StatusOr<std::vector<Extremes>> MinMax(const AnyView& image) {
   WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
-  return scan.Reduce(kExtremes, 1, FinishExtremes);
+  return scan.Reduce<int32_t>(kExtremes, 1, [&](std::span<const std::array<int32_t, 4>> tiles) {
+    return FinishExtremes(tiles, image.type());
+  });
 }
 
 absl::StatusOr<std::vector<Moments>> MeanDeviation(const AnyView& image) {
   WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
-  WEFT_ASSIGN_OR_RETURN(std::vector<Moments> moments, scan.Reduce(kMoments, 1, FinishMoments));
+  WEFT_ASSIGN_OR_RETURN(std::vector<Moments> moments,
+                        scan.Reduce<float>(kMoments, 1, FinishMoments));
   const auto is_finite = [](const Moments& each) { return std::isfinite(each.deviation); };
   if (std::ranges::all_of(moments, is_finite)) return moments;
 
   // The squares of floats past 2^60 or so overflow, so such an image is tried again, scaled down.
   constexpr float kScale = 0x1p-80f;
-  WEFT_ASSIGN_OR_RETURN(const auto scaled, scan.Reduce(kMoments, kScale, FinishMoments));
+  WEFT_ASSIGN_OR_RETURN(const auto scaled, scan.Reduce<float>(kMoments, kScale, FinishMoments));
   for (size_t channel = 0; channel < moments.size(); ++channel) {
     if (!is_finite(moments[channel]))
       moments[channel] = {scaled[channel].mean / kScale, scaled[channel].deviation / kScale};
@@ -304,23 +313,25 @@ absl::StatusOr<std::vector<ByteCounts>> Histogram(const AnyView& image) {
   WEFT_ASSIGN_OR_RETURN(const Scan scan, Scan::Of(image));
   WEFT_RETURN_IF_ERROR(image.ExpectType("image", DataType::kU8));
   std::vector<ByteCounts> counts;
+  std::vector<uint32_t> words;
   WEFT_RETURN_IF_ERROR(UnlessOutOfMemory("each channel's counts", [&] {
     counts.resize(scan.channels());
+    words.resize(256 * counts.size());
     return absl::OkStatus();
   }));
   if (image.shape().empty()) return counts;
   const Context& context = image.context();
-  const Shape shape{256, scan.channels()};
-  WEFT_ASSIGN_OR_RETURN(const AnyView totals, AnyView::Temporary(context, DataType::kU32, shape));
-  WEFT_ASSIGN_OR_RETURN(const Program* clear, internal::Specialize(context, &kClear, {}, [] {
-                          return absl::StrCat(internal::kFlatLayout, kClear);
-                        }));
-  const uint32_t count = Word(shape.element_count());
-  const Binding buffer = Writes(totals.buffer());
-  WEFT_RETURN_IF_ERROR(
-      Dispatch(context, *clear, {&buffer, 1}, {&count, 1}, internal::FlatGroups(count)));
-  WEFT_RETURN_IF_ERROR(scan.Submit(kHistogram, "", totals));
-  WEFT_RETURN_IF_ERROR(Download(totals, weft::View<int64_t>(counts[0].data(), shape)));
+  WEFT_RETURN_IF_ERROR(internal::Collect(
+      context, std::as_writable_bytes(std::span(words)),
+      [&](const Buffer& results) -> absl::Status {
+        WEFT_ASSIGN_OR_RETURN(const AnyView totals,
+                              AnyView::Temporary(context, DataType::kU32, {words.size()}));
+        WEFT_RETURN_IF_ERROR(internal::Repeat({}, totals));
+        WEFT_RETURN_IF_ERROR(scan.Submit(kHistogram, "", totals.buffer()));
+        return Copy(totals, {results, 0, totals.type(), totals.geometry()});
+      }));
+  for (size_t channel = 0; channel < counts.size(); ++channel)
+    std::copy_n(&words[256 * channel], 256, counts[channel].begin());
   return counts;
 }
 

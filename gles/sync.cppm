@@ -41,6 +41,7 @@ class Timer {
   Timer& operator=(Timer&& other) noexcept;
   ~Timer();
 
+  // A timer with no measurement yet.
   static absl::StatusOr<Timer> Create(const Context& context);
 
   // Times what `submit` submits, in place of any earlier measurement.

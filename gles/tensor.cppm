@@ -24,12 +24,15 @@ class AnyTensor {
   AnyTensor(AnyTensor&& other) noexcept { *this = std::move(other); }
   AnyTensor& operator=(AnyTensor&& other) noexcept;
 
+  // ResourceExhausted if the memory cannot be had, or exceeds one storage block.
   static absl::StatusOr<AnyTensor> Create(const Context& context, TensorInfo info);
 
   // A tensor in an existing buffer, such as one from Buffer::Wrap.
   static absl::StatusOr<AnyTensor> Wrap(Buffer buffer, TensorInfo info);
 
   const TensorInfo& info() const;
+
+  // As TensorInfo::SetValidRegion.
   absl::Status SetValidRegion(const Region& region);
 
   inline const Buffer& buffer() const { return view_.buffer(); }
@@ -42,6 +45,7 @@ class AnyTensor {
   inline operator const AnyView&() { return view_; }
   inline operator const AnyView&() const { return read_only_; }
 
+  // As the functions of these names, but the mapping also has info() and the padding.
   absl::StatusOr<AnyMapping> MapRead() const;
   absl::StatusOr<AnyMapping> MapWrite();
   absl::StatusOr<AnyMapping> MapReadWrite();
@@ -60,6 +64,7 @@ class Tensor : public AnyTensor {
 
   Tensor() = default;
 
+  // A dense tensor.
   static absl::StatusOr<Tensor> Create(const Context& context, const Shape& shape,
                                        Layout layout = Layout::kNchw) {
     WEFT_ASSIGN_OR_RETURN(TensorInfo info, TensorInfo::Create(shape, kDataTypeOf<T>, layout));

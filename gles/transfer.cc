@@ -53,6 +53,14 @@ absl::Status CopyBytes(const Storage& from, int64_t from_offset, const Storage& 
 
 }  // namespace
 
+absl::Status Rearrange(const AnyView& source, const AnyView& destination) {
+  Device& device = source.context().device();
+  const bool stayed = device.Stay(false);
+  absl::Status status = Copy(source, destination);
+  device.Stay(stayed);
+  return status;
+}
+
 // Whether every byte of the range is to be written, with no gap whose contents must survive.
 bool Transfer::ReplacesRange() const {
   return access_ == Access::kWrite &&
@@ -140,7 +148,7 @@ absl::Status Transfer::CloseStaged() const {
   } else {
     const AnyView written(Buffer(view_.context(), staging_), lead() + view_.offset() - range_.begin,
                           view_.type(), view_.geometry());
-    WEFT_RETURN_IF_ERROR(Copy(written, view_));
+    WEFT_RETURN_IF_ERROR(Rearrange(written, view_));
   }
   return pool.MarkBusy(*staging_);
 }

@@ -13,6 +13,7 @@ export import weft.gles.view;
 
 export namespace weft::gles::internal {
 
+// What the host does with the bytes.
 enum class Access {
   kRead,
   kWrite,
@@ -20,13 +21,19 @@ enum class Access {
   kSnapshot,  // Reads a copy, so that the buffer stays free for more work.
 };
 
-// It does not keep its device alive, so that the device can hold one that is yet to be closed.
+// Copy, as a step of a transfer. Unlike a dispatch of the caller's, it does not make the thread
+// keep the context.
+absl::Status Rearrange(const AnyView& source, const AnyView& destination);
+
+// One mapping's course. It does not keep its device alive, so that the device can hold one that is
+// yet to be closed.
 class Transfer {
  public:
   // Starts fetching `range` of the view's buffer, unless the access is kWrite. The range holds at
   // least the view, and is not empty.
   static absl::StatusOr<Transfer> Begin(const AnyView& view, ByteRange range, Access access);
 
+  // Whether a staged fetch has finished.
   absl::StatusOr<bool> Arrived() const;
 
   // Waits for the bytes, and returns the address of the range's first.

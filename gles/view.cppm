@@ -111,10 +111,12 @@ class View : public AnyView {
   }
 };
 
-// As for footprints; views of different buffers never meet.
+// False only if the two share no byte, as for footprints. Views of different buffers never do.
 inline bool MayOverlap(const AnyView& a, const AnyView& b) {
   return a.buffer() == b.buffer() && weft::MayOverlap(a.footprint(), b.footprint());
 }
+
+// Whether equal coordinates name the same bytes of one buffer.
 inline bool Coincide(const AnyView& a, const AnyView& b) {
   return a.buffer() == b.buffer() && weft::Coincide(a.footprint(), b.footprint());
 }

@@ -39,6 +39,13 @@ using kernel::Interval;
 // llvmpipe ends a shader's loops, without a word, after 65535 iterations in all. Stores use a few.
 constexpr int64_t kSoftwareIterations = 64000;
 
+// From this many elements on, blocks on a packed copy of an image beat lone pixels on the image.
+constexpr int64_t kLeastRepacked = 1 << 19;
+
+int64_t ElementsOf(const ImageNode& image) {
+  return image.domain[0].size() * image.domain[1].size() * image.size.channels * image.size.batches;
+}
+
 bool IsEmpty(const ImageNode& image, const Box& box) {
   return box[0].empty() || box[1].empty() || image.size.channels == 0 || image.size.batches == 0;
 }
@@ -143,6 +150,31 @@ class Runner {
   }
 
  private:
+  // Whether an image should go through a packed copy, for work that makes `made` elements.
+  bool Repacks(ImageId id, const Placement& place, int64_t made) const {
+    const ImageNode& image = graph_->images()[id];
+    const int64_t size = SizeOf(image.type);
+    if (IsEmpty(image, image.domain) ||
+        place.IsPacked(size, plan_->planar ? 1 : image.size.channels))
+      return false;
+    const int64_t elements = ElementsOf(image);
+    // Rows are padded in the copy, so it might not fit where they are very short.
+    return made >= kLeastRepacked && elements <= 16 * made && image.domain[0].size() >= 32 &&
+           elements * size <= context_->limits().storage_block_bytes / 2;
+  }
+
+  // Moves images into one temporary buffer.
+  absl::Status Repack(std::span<const ImageId> ids) {
+    const std::vector<Placement> before = placements_;
+    WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, ids, plan_->planar, placements_));
+    for (const ImageId id : ids) {
+      const ImageNode& image = graph_->images()[id];
+      WEFT_RETURN_IF_ERROR(Copy(before[id].ViewOf(image, image.domain),
+                                placements_[id].ViewOf(image, image.domain)));
+    }
+    return absl::OkStatus();
+  }
+
   // A result goes straight into its output, unless something else needs it or could be spoilt by
   // it.
   absl::Status Place(std::span<const AnyView> inputs, std::span<const AnyView> outputs,
@@ -153,18 +185,21 @@ class Runner {
     is_direct_.assign(images.size(), false);
     for (size_t id = 0; id < inputs.size(); ++id) placements_[id] = Placement::Of(inputs[id]);
     for (const Pass& pass : plan_->passes) {
+      const auto output_of = [&](ImageId id) {
+        return Placement::Of(outputs[std::ranges::find(results, id) - results.begin()]);
+      };
       const auto can_be_direct = [&](ImageId id) {
         const auto reads = [&](const Pass& other) {
           return std::ranges::count(other.group.reads, id) > 0;
         };
-        return std::ranges::count(results, id) == 1 && std::ranges::none_of(plan_->passes, reads);
+        return std::ranges::count(results, id) == 1 && std::ranges::none_of(plan_->passes, reads) &&
+               !(pass.shader.block[0] > 0 && Repacks(id, output_of(id), ElementsOf(images[id])));
       };
       const bool direct = !all_apart && std::ranges::all_of(pass.group.writes, can_be_direct);
       for (const ImageId& id : pass.group.writes) {
         is_direct_[id] = direct;
         if (direct) {
-          placements_[id] =
-              Placement::Of(outputs[std::ranges::find(results, id) - results.begin()]);
+          placements_[id] = output_of(id);
         } else {
           WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, {&id, 1}, plan_->planar, placements_));
         }
@@ -173,20 +208,17 @@ class Runner {
     return absl::OkStatus();
   }
 
-  // Copies the images that share the pass's last binding into one buffer.
+  // Packs the pass's inputs where that pays, and puts those that share its last binding together.
   absl::Status Gather(const Pass& pass) {
     const std::vector<internal::Stored>& stored = pass.shader.images;
+    const int64_t made =
+        pass.shader.block[0] > 0 ? ElementsOf(graph_->images()[pass.group.writes[0]]) : 0;
+    for (const ImageId& id : pass.group.reads) {
+      if (Repacks(id, placements_[id], made)) WEFT_RETURN_IF_ERROR(Repack({&id, 1}));
+    }
     const auto first = std::ranges::find(stored, stored.back().binding, &internal::Stored::binding);
     if (first + 1 == stored.end()) return absl::OkStatus();
-    const auto ids = std::span(pass.group.reads).last(stored.end() - first);
-    const std::vector<Placement> before = placements_;
-    WEFT_RETURN_IF_ERROR(Allocate(*context_, *graph_, ids, plan_->planar, placements_));
-    for (const ImageId id : ids) {
-      const ImageNode& image = graph_->images()[id];
-      WEFT_RETURN_IF_ERROR(Copy(before[id].ViewOf(image, image.domain),
-                                placements_[id].ViewOf(image, image.domain)));
-    }
-    return absl::OkStatus();
+    return Repack(std::span(pass.group.reads).last(stored.end() - first));
   }
 
   int64_t OfImage(const Word& word) const {

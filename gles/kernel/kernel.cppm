@@ -44,15 +44,19 @@ absl::StatusOr<std::string> ShaderSource(const Function& function, In&& in, Out&
 // Replaces DefaultTiling for later runs on this context, as when tuning for a GPU.
 absl::Status SetTiling(const Context& context, const Tiling& tiling);
 
-// What weft::Run and weft::Verify find by argument-dependent lookup.
+// A GPU tensor's view, for weft::Run, which finds this by argument-dependent lookup.
 template <class X>
   requires std::convertible_to<X&, const AnyView&>
 inline AnyView AnyViewOf(X& tensor) {
   const AnyView& view = tensor;
   return view;
 }
+
+// Submits a graph for weft::Run, which finds this in the same way.
 absl::Status Execute(const kernel::Graph& graph, std::span<const AnyView> inputs,
                      std::span<const AnyView> outputs);
+
+// The context as a back end that weft::Verify can compare with the others.
 Backend BackendOf(const Context& context);
 
 }  // namespace weft::gles

@@ -31,15 +31,18 @@ struct Stored {
   int PixelBytes() const { return SizeOf(type) * channels; }
 };
 
+// One path's accesses to its images.
 class Memory {
  public:
   // Each buffer can be declared `aliases` times: as words, then as uvec4s, then as uvec2s.
   Memory(Writer& writer, Arithmetic& arithmetic, int aliases)
       : writer_(writer), arithmetic_(arithmetic), aliases_(aliases) {}
 
+  // For a lone pixel.
   Number LoadElement(const Stored& image, const Point& at, int channel);
   void StorePixel(const Stored& image, const Point& at, std::span<const Number> channels);
 
+  // An element of a row that is loaded in whole words.
   Number LoadInBlock(const Stored& image, const Point& at, int channel);
 
   // Writes those of a block's `words`, which are in row order, that are within the interior.

@@ -27,8 +27,9 @@ struct Tiling {
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
 
-// Large blocks share the most loads, but need registers. The best sign of a GPU that has them is
-// that it allows large groups. llvmpipe's compile time grows with the square of a shader's loads.
+// What a context starts with. Large blocks share the most loads, but need registers. The best sign
+// of a GPU that has them is that it allows large groups. llvmpipe's compile time grows with the
+// square of a shader's loads.
 inline Tiling DefaultTiling(const DeviceInfo& device) {
   if (device.software) return {4, 1, 500, 64, {16, 4}, 0};
   if (device.limits.group_invocations < 1024) return {8, 2, 1200, 48, {16, 4}, 1 << 10};

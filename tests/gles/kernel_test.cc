@@ -1,8 +1,6 @@
-// What is particular to write-once kernels and image statistics on GLES.
+// What is particular to write-once kernels on GLES.
 
-#include <cmath>
 #include <cstdint>
-#include <random>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -13,6 +11,7 @@ import weft.gles.kernel;
 import weft.gles.statistics;
 import weft.gles.tensor;
 import weft.ops.image;
+import weft.reference.compare;
 import weft.reference.image;
 import weft.tests.gles.support;
 
@@ -130,6 +129,36 @@ TEST(Kernels, NeedNoMoreGroupsThanADeviceMustAllow) {
   ASSERT_OK(gles::SetTiling(TestContext(), gles::DefaultTiling(TestContext().info())));
 }
 
+TEST(Kernels, CoverMoreElementsThanOneRowOfGroups) {
+  for (const int64_t count : {int64_t{129}, int64_t{65535} * 128 + 1}) {
+    gles::Tensor<uint8_t> values = OnGpu({count, 1});
+    ASSERT_OK(weft::Run(kAdd, Inputs(values, uint8_t{1}), values));
+    ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(values));
+    EXPECT_EQ(counts[0][1], count);
+  }
+}
+
+// These go through packed copies.
+TEST(Kernels, RunOnLargeMirroredAndPlanarImages) {
+  const FeatureShape size{601, 301, 3};
+  Tensor<uint8_t> planar = *Tensor<uint8_t>::Create(size.In(Layout::kNchw));
+  reference::Generate(planar, [next = 0](auto...) mutable { return next++ % 251; });
+  Tensor<uint8_t> expected = *Tensor<uint8_t>::CreateImage(size);
+  ASSERT_OK(weft::Run(Erode{3}, planar, *Flip(expected, 1)));
+  gles::Tensor<uint8_t> out = OnGpu(size);
+  const gles::Tensor<uint8_t> in = *gles::ToDevice(TestContext(), planar);
+  const int64_t dispatches = TestContext().statistics().dispatches;
+  ASSERT_OK(weft::Run(Erode{3}, in, *Flip(out, 1)));
+  EXPECT_GE(TestContext().statistics().dispatches, dispatches + 3);
+  EXPECT_OK(Compare(*gles::ToHost(out), expected).status());
+}
+
+TEST(Kernels, SayWhatTheyWouldMake) {
+  ASSERT_OK_AND_ASSIGN(const ImageInfo made, ResultOf(PyramidUp{}, OnGpu<float>({4, 3})));
+  EXPECT_EQ(made.type, DataType::kF32);
+  EXPECT_EQ(made.size, (FeatureShape{8, 6}));
+}
+
 TEST(Kernels, PrintTheirShader) {
   ASSERT_OK_AND_ASSIGN(const std::string source,
                        gles::ShaderSource(Erode{3}, OnGpu({4, 4}), OnGpu({4, 4})));
@@ -180,47 +209,6 @@ TEST_F(LargeBlocks, ComputeInPairsAtTheEndsOfTheirRange) {
 
 TEST(Kernels, RefuseATilingThatCannotBe) {
   EXPECT_ERROR(gles::SetTiling(TestContext(), {.block_bytes = 5}), "4, 8 or 16 bytes");
-}
-
-template <class T, class Image>
-void ExpectStatistics(const Tensor<T>& values, const Image& image) {
-  ASSERT_OK_AND_ASSIGN(const auto extremes, MinMax(image));
-  ASSERT_OK_AND_ASSIGN(const auto moments, MeanDeviation(image));
-  ASSERT_EQ(std::ssize(extremes), reference::SizeOfImage(values).channels);
-  for (size_t channel = 0; channel < extremes.size(); ++channel) {
-    reference::Summary expected = reference::Summarize(values, static_cast<int64_t>(channel));
-    EXPECT_EQ(extremes[channel].minimum, expected.counts.begin()->first);
-    EXPECT_EQ(extremes[channel].maximum, expected.counts.rbegin()->first);
-    EXPECT_NEAR(moments[channel].mean, expected.mean,
-                1e-6 * (std::abs(expected.mean) + expected.deviation));
-    EXPECT_NEAR(moments[channel].deviation, expected.deviation, 1e-4 * expected.deviation);
-    if constexpr (sizeof(T) == 1) {
-      ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(image));
-      for (int value = 0; value < 256; ++value)
-        EXPECT_EQ(counts[channel][value], expected.counts[value]);
-    }
-  }
-}
-
-template <class T>
-void CheckStatistics(const FeatureShape& size, double low, double high) {
-  std::mt19937 random(5);
-  Tensor<T> values = *Tensor<T>::CreateImage(size);
-  reference::Generate(
-      values, [&](auto...) { return std::uniform_real_distribution<double>(low, high)(random); });
-  ExpectStatistics(values, values);
-  ExpectStatistics(values, *gles::ToDevice(TestContext(), values));
-}
-
-TEST(Statistics, MatchTheOracleOnTheHostAndTheGpu) {
-  CheckStatistics<uint8_t>({1, 1}, 0, 255);
-  CheckStatistics<uint8_t>({403, 201}, 3, 250);
-  CheckStatistics<uint8_t>({33, 17, 3, 2}, 0, 255);
-  CheckStatistics<int16_t>({50, 33}, -32768, 32767);
-  CheckStatistics<float>({50, 33}, 1000, 1001);
-  CheckStatistics<float>({50, 33}, -1e35, 1e35);
-  EXPECT_ERROR(MinMax(View<float>(nullptr, {0, 4})), "expected some pixels");
-  EXPECT_ERROR(Histogram(OnGpu<float>({2, 2})), "expected u8");
 }
 
 }  // namespace

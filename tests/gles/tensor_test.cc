@@ -1,3 +1,4 @@
+#include <array>
 #include <cstdint>
 #include <numeric>
 #include <random>
@@ -50,8 +51,8 @@ class GlesTensorTest : public ::testing::TestWithParam<gles::Transfers> {
   void CheckRandomCopies() {
     std::mt19937 random(sizeof(T));
     const auto below = [&](int64_t bound) { return static_cast<int64_t>(random() % bound); };
-    for (int trial = 0; trial < 40; ++trial) {
-      const Shape whole{trial % 2 ? 16 : 13, 5, 3};
+    for (int trial = 0; trial < 60; ++trial) {
+      const Shape whole{std::array{13, 16, 150, 3}[trial % 4], 5, 3};
       const Shape part{1 + below(whole[0]), 1 + below(5), 1 + below(3)};
       const auto place = [&] {
         return Region{{below(whole[0] - part[0] + 1), below(6 - part[1]), below(4 - part[2])},
@@ -92,10 +93,16 @@ TEST_P(GlesTensorTest, StartsZeroedInWholeGranules) {
 }
 
 TEST_P(GlesTensorTest, EmptyTensorsNeedNoSpecialCase) {
-  ASSERT_OK_AND_ASSIGN(auto tensor, gles::Tensor<float>::Create(context, {0, 15}));
-  EXPECT_OK(tensor.MapWrite());
-  EXPECT_OK(gles::Copy(tensor, tensor));
-  EXPECT_TRUE(Values(tensor).empty());
+  for (const Shape& shape : {Shape{0, 15}, Shape{15, 0}}) {
+    ASSERT_OK_AND_ASSIGN(TensorInfo info, TensorInfo::Create(shape, Format::kF32));
+    ASSERT_OK(info.ExtendPadding({.right = 16 - shape[0]}));
+    ASSERT_OK_AND_ASSIGN(auto tensor, gles::Tensor<float>::FromInfo(context, info));
+    EXPECT_OK(tensor.MapWrite());
+    EXPECT_OK(gles::Copy(tensor, tensor));
+    EXPECT_OK(gles::Fill(tensor, 1));
+    EXPECT_TRUE(Values(tensor).empty());
+  }
+  EXPECT_EQ(context.statistics().dispatches, 0);
 }
 
 TEST_P(GlesTensorTest, MappingShowsTheMetadataAndThePadding) {
@@ -165,6 +172,34 @@ TEST_P(GlesTensorTest, CopiesBetweenLayouts) {
   ASSERT_OK_AND_ASSIGN(auto packed, gles::Tensor<uint8_t>::CreateImage(context, {2, 1, 3}));
   ASSERT_OK(gles::Copy(planar, packed));
   EXPECT_THAT(Values(packed), ElementsAre(1, 3, 5, 2, 4, 6));
+}
+
+TEST_P(GlesTensorTest, CopiesFromEveryOrderOfAxes) {
+  const auto check = [&]<class T>(const gles::Tensor<T>& source) {
+    for (const auto [x, y, z] : {std::array{0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}}) {
+      const gles::View<const T> permuted = Permute(source, {x, y, z}).value();
+      gles::Tensor<T> destination = gles::Tensor<T>::Create(context, permuted.shape()).value();
+      ASSERT_OK(gles::Copy(permuted, destination));
+      EXPECT_EQ(Values(destination), Values(permuted)) << x << y << z;
+    }
+  };
+  check(Counting<uint8_t>({3, 141, 19}));
+  check(Counting<int16_t>({3, 71, 19}));
+  check(Counting<float>({3, 41, 19}));
+}
+
+TEST_P(GlesTensorTest, FillsAViewAndUploadsNothing) {
+  const auto check = [&]<class T>(gles::Tensor<T> tensor) {
+    std::vector<T> expected = Values(tensor);
+    for (int i = 0; i < 2 * 40; ++i) expected[i] = i % 40 > 0 && i % 40 < 38 ? T{77} : expected[i];
+    const int64_t uploaded = context.statistics().bytes_uploaded;
+    ASSERT_OK(gles::Fill(CropRect(tensor, {1, 0, 37, 2}).value(), 77));
+    EXPECT_EQ(context.statistics().bytes_uploaded, uploaded);
+    EXPECT_EQ(Values(tensor), expected);
+  };
+  check(Counting<uint8_t>({40, 3}));
+  check(Counting<int16_t>({40, 3}));
+  check(Counting<double>({40, 3}));
 }
 
 TEST_P(GlesTensorTest, LargeTransfersChangeLayoutAndType) {
