@@ -443,9 +443,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", type=Path, required=True)
     parser.add_argument("--filter", default="", help="a regular expression for cases")
+    parser.add_argument("--sizes", default="3840x2160,7680x4320", help="as WxH,WxH")
     options = parser.parse_args()
     rows = []
-    for width, height in ((3840, 2160), (7680, 4320)):
+    for size in options.sizes.split(","):
+        width, height = map(int, size.split("x"))
         for floats in (False, True):
             cases = Cases(width, height, floats, options.filter)
             for group in cases.groups():

@@ -1,4 +1,5 @@
-// Image operators on awkward views, against the same call on dense, interleaved tensors.
+// Image operators through each way in. An awkward view is timed against the same call on dense,
+// interleaved tensors, and those against the nearest call that was tuned: planes of u8 or f32.
 
 #include <cstdint>
 #include <functional>
@@ -9,103 +10,139 @@
 #include "tensor/status_macros.h"
 
 import weft.bench.harness;
+import weft.bench.ways;
 import weft.iterate;
-import weft.ops.image;
 import weft.reference.compare;
-import weft.tensor;
 
 namespace weft::bench {
 namespace {
 
-using Operator = std::function<AnyImage(const AnyImage&)>;
-
-enum class Kind : uint8_t { kDense, kPlanar, kCropped, kMirrored, kUpsideDown };
+using enum DataType;
 
 // An image of one kind, and its memory.
-template <class T>
-struct Held {
-  static absl::StatusOr<Held> Create(FeatureShape size, Kind kind) {
-    const Rect rect{3, 1, size.width, size.height};
-    if (kind == Kind::kCropped) size = {size.width + 7, size.height + 2, size.channels};
-    const Layout layout = kind == Kind::kPlanar ? Layout::kNchw : Layout::kNhwc;
-    WEFT_ASSIGN_OR_RETURN(Tensor<T> tensor, Tensor<T>::Create(size.In(layout), layout));
-    absl::StatusOr<StridedView<T>> view = StridedView<T>(tensor.view());
-    if (kind == Kind::kCropped) view = CropRect(*view, rect);
-    if (kind == Kind::kMirrored) view = Flip(*view, AxesOf(layout).x);
-    if (kind == Kind::kUpsideDown) view = Flip(*view, AxesOf(layout).y);
-    WEFT_RETURN_IF_ERROR(view.status());
-    return Held{std::move(tensor), *view};
+struct Stored {
+  static absl::StatusOr<Stored> Create(const ImageInfo& image, Kind kind) {
+    WEFT_ASSIGN_OR_RETURN(TensorInfo info, RoomFor(image, kind));
+    WEFT_ASSIGN_OR_RETURN(AnyTensor tensor, AnyTensor::Create(std::move(info)));
+    WEFT_ASSIGN_OR_RETURN(const AnyView view, ImageIn<AnyView>(tensor, image.size, kind));
+    return Stored{std::move(tensor), view};
   }
 
-  Tensor<T> tensor;
-  StridedView<T> view;
+  int64_t bytes() const { return view.shape().element_count() * SizeOf(view.type()); }
+
+  AnyTensor tensor;
+  AnyView view;
 };
 
-template <class T>
-absl::Status Row(Session& session, const std::string& name, const Operator& apply,
-                 const FeatureShape& size, Kind from, Kind to) {
-  if (!session.Wants(name)) return absl::OkStatus();
-  WEFT_ASSIGN_OR_RETURN(Held<T> dense, Held<T>::Create(size, Kind::kDense));
-  for (int64_t i = 0; i < dense.tensor.shape().element_count(); ++i) {
-    dense.tensor.data()[i] = static_cast<T>(i * i / 7 % 251);
+struct Operation {
+  std::string name;
+  std::function<absl::StatusOr<ImageInfo>(const AnyView&)> result;
+  std::function<absl::Status(const AnyView&, const AnyView&)> run;
+  std::vector<DataType> types;
+};
+
+// Its output is one number, the sum of `figure` over the channels.
+template <class Each>
+Operation Statistic(std::string name, absl::StatusOr<std::vector<Each>> (*find)(const AnyView&),
+                    auto figure, std::vector<DataType> types = Operator().types) {
+  return {std::move(name), [](const AnyView&) { return ImageInfo{kF64, {1, 1}}; },
+          [=](const AnyView& in, const AnyView& out) -> absl::Status {
+            WEFT_ASSIGN_OR_RETURN(const std::vector<Each> channels, find(in));
+            double& sum = *reinterpret_cast<double*>(out.bytes()) = 0;
+            for (const Each& each : channels) sum += std::invoke(figure, each);
+            return absl::OkStatus();
+          },
+          std::move(types)};
+}
+
+std::vector<Operation> Operations(Size size) {
+  std::vector<Operation> operations = {
+      Statistic("minmax", MinMax, &Extremes::maximum),
+      Statistic("mean_deviation", MeanDeviation, &Moments::deviation),
+      Statistic("histogram", Histogram,
+                [](const ByteCounts& counts) { return static_cast<double>(counts[7]); }, {kU8})};
+  for (const auto& [name, apply, types] : Operators(size.width, size.height)) {
+    operations.push_back(
+        {name, [apply](const AnyView& in) { return ResultOf(apply, in); },
+         [apply](const AnyView& in, const AnyView& out) { return Run(apply, in, out); }, types});
   }
-  WEFT_ASSIGN_OR_RETURN(const Held<T> in, Held<T>::Create(size, from));
-  WEFT_RETURN_IF_ERROR(Copy(dense.view, in.view));
-  WEFT_ASSIGN_OR_RETURN(const ImageInfo result, ResultOf(apply, AnyView(dense.view)));
-  WEFT_ASSIGN_OR_RETURN(const Held<T> expected, Held<T>::Create(result.size, Kind::kDense));
-  WEFT_ASSIGN_OR_RETURN(const Held<T> out, Held<T>::Create(result.size, to));
-  const int64_t elements =
-      dense.view.shape().element_count() + expected.view.shape().element_count();
-  absl::Status peer_status;
+  return operations;
+}
+
+struct Call {
+  static absl::StatusOr<Call> Create(const Operation& operation, const AnyView& values,
+                                     DataType type, const Way& way) {
+    WEFT_ASSIGN_OR_RETURN(Stored in,
+                          Stored::Create({type, values.geometry().feature_shape()}, way.from));
+    WEFT_RETURN_IF_ERROR(Copy(values, in.view));
+    WEFT_ASSIGN_OR_RETURN(const ImageInfo result, operation.result(in.view));
+    WEFT_ASSIGN_OR_RETURN(Stored out, Stored::Create(result, way.to));
+    return Call{std::move(in), std::move(out)};
+  }
+
+  absl::StatusOr<Tensor<float>> Result() const {
+    WEFT_ASSIGN_OR_RETURN(auto floats, Tensor<float>::Create(out.view.shape(), out.view.layout()));
+    WEFT_RETURN_IF_ERROR(Copy(out.view, floats));
+    return floats;
+  }
+
+  Stored in;
+  Stored out;
+};
+
+absl::Status Row(Session& session, const Operation& operation, const AnyView& values, DataType type,
+                 const Way& way) {
+  const FeatureShape size = values.geometry().feature_shape();
+  const std::string name = absl::StrCat(operation.name, "/", way.name, "/", type, "c",
+                                        size.channels, "/", Size{size.width, size.height});
+  if (!session.Wants(name)) return absl::OkStatus();
+  const bool is_dense = way.from == Kind::kDense && way.to == Kind::kDense;
+  const Way neighbour = is_dense ? Way{"tuned", Kind::kPlanar, Kind::kPlanar}
+                                 : Way{"dense", Kind::kDense, Kind::kDense};
+  const DataType neighbour_type = is_dense && type != kU8 ? kF32 : type;
+  WEFT_ASSIGN_OR_RETURN(const Call ours, Call::Create(operation, values, type, way));
+  WEFT_ASSIGN_OR_RETURN(const Call theirs,
+                        Call::Create(operation, values, neighbour_type, neighbour));
+  absl::Status status;
+  const auto check = [&]() -> absl::Status {
+    WEFT_RETURN_IF_ERROR(status);
+    WEFT_ASSIGN_OR_RETURN(const Tensor<float> actual, ours.Result());
+    WEFT_ASSIGN_OR_RETURN(const Tensor<float> expected, theirs.Result());
+    // Only an integer beside a float may differ, by its rounding.
+    return Compare(actual, expected, {.absolute = neighbour_type == type ? 0 : 0.51}).status();
+  };
   session.Measure(
       {.name = name,
-       .work = {.bytes = elements * int64_t{sizeof(T)}},
-       .weft = [&] { return Run(apply, AnyView(in.view), AnyView(out.view)); },
-       .peers = {
-           {.name = "dense",
-            .run = [&] { peer_status = Run(apply, AnyView(dense.view), AnyView(expected.view)); },
-            .check =
-                [&] {
-                  return peer_status.ok() ? Compare(out.view, expected.view).status() : peer_status;
-                }}}});
+       .work = {.bytes = ours.in.bytes() + ours.out.bytes()},
+       .weft = [&] { return operation.run(ours.in.view, ours.out.view); },
+       .peers = {{neighbour.name, [&] { status = operation.run(theirs.in.view, theirs.out.view); },
+                  check}}});
   return absl::OkStatus();
 }
 
-template <class T>
-absl::Status Rows(Session& session, const FeatureShape& size) {
-  using enum Kind;
-  const std::vector<std::pair<std::string, Operator>> operators = {
-      {"threshold", Threshold{100}},
-      {"gaussian5", GaussianBlur{5}},
-      {"erode3", Erode{3}},
-      {"box15", BoxBlur{15}},
-      {"bilinear",
-       Resize{Interpolation::kBilinear, size.width * 2 / 3 + 1, size.height * 2 / 3 + 1}},
-      {"warp", WarpAffine{{0.9, 0.3, -5, -0.3, 0.9, 20}}}};
-  const struct {
-    const char* name;
-    Kind from;
-    Kind to;
-  } ways[] = {{"planar", kPlanar, kPlanar},         {"from_planar", kPlanar, kDense},
-              {"to_planar", kDense, kPlanar},       {"cropped", kCropped, kCropped},
-              {"from_mirrored", kMirrored, kDense}, {"upside_down", kUpsideDown, kUpsideDown}};
-  for (const auto& [operation, apply] : operators) {
-    for (const auto& [way, from, to] : ways) {
-      if (size.channels == 1 && (from == kPlanar || to == kPlanar)) continue;
-      const std::string name = absl::StrCat(operation, "_", way, "/", kDataTypeOf<T>, "c",
-                                            size.channels, "/", Size{size.width, size.height});
-      WEFT_RETURN_IF_ERROR(Row<T>(session, name, apply, size, from, to));
-    }
-  }
-  return absl::OkStatus();
+// Those that are worth a row for this type and number of channels.
+std::vector<Way> Ways(DataType type, int64_t channels) {
+  std::vector<Way> ways;
+  if (type != kS16 && channels % 2 == 1) ways = AwkwardWays(channels);
+  if (channels > 1 || SizeOf(type) == 2) ways.push_back({"dense", Kind::kDense, Kind::kDense});
+  return ways;
 }
 
 absl::Status Views(Session& session) {
-  for (const auto [width, height] : session.Sizes({{37, 29}, {701, 499}})) {
-    for (const int64_t channels : {1, 3, 5}) {
-      WEFT_RETURN_IF_ERROR(Rows<uint8_t>(session, {width, height, channels}));
-      WEFT_RETURN_IF_ERROR(Rows<uint16_t>(session, {width, height, channels}));
-      WEFT_RETURN_IF_ERROR(Rows<float>(session, {width, height, channels}));
+  for (const Size size : session.Sizes({{37, 29}, {701, 499}})) {
+    for (int64_t channels = 1; channels <= 5; ++channels) {
+      WEFT_ASSIGN_OR_RETURN(auto values,
+                            Tensor<uint8_t>::Create({channels, size.width, size.height}, kNhwc));
+      for (int64_t i = 0; i < values.shape().element_count(); ++i) {
+        values.data()[i] = static_cast<uint8_t>(i * i / 7 % 251);
+      }
+      for (const Operation& operation : Operations(size)) {
+        for (const DataType type : operation.types) {
+          for (const Way& way : Ways(type, channels)) {
+            WEFT_RETURN_IF_ERROR(Row(session, operation, values, type, way));
+          }
+        }
+      }
     }
   }
   return absl::OkStatus();
