@@ -23,16 +23,6 @@ constexpr int64_t kChunkStep = 64;  // Channels.
 
 }  // namespace
 
-struct DepthwiseStage::Buffers {
-  const std::byte** rows;  // For FilterArgs.
-  std::byte* lines;        // A ring.
-  int64_t line_count;      // A power of two.
-  int64_t line_bytes;
-  int64_t chunk_channels;
-  int64_t chunk_columns;
-  std::byte* flat;  // A row of outputs at stride 1.
-};
-
 absl::StatusOr<DepthwiseStage> DepthwiseStage::Pack(const ConvolutionStage& stage,
                                                     const Course& course, Signs signs) {
   DepthwiseStage packed(Packing(stage, ActiveMachine(), signs), course);
@@ -114,7 +104,8 @@ int64_t DepthwiseStage::BlockBytes() const {
 DepthwiseStage::Buffers DepthwiseStage::LayOut(Arena& arena, int64_t columns) const {
   Buffers buffers{};
   buffers.rows = arena.Take<const std::byte*>(course_.rows + 1);
-  if (!uses_lines()) return buffers;
+  if (is_flat()) LayOutStack(arena, columns, buffers);
+  if (is_flat() || !uses_lines()) return buffers;
   const int64_t reach = course_.ReachX(columns);
   const int64_t steps = std::max<int64_t>(kLineLanes / (reach * kChunkStep), 1);
   buffers.chunk_channels = std::min(channels_, steps * kChunkStep);
@@ -122,12 +113,9 @@ DepthwiseStage::Buffers DepthwiseStage::LayOut(Arena& arena, int64_t columns) co
       EvenPiece(columns, kLineLanes / (buffers.chunk_channels * course_.stride_x), 8);
   const int64_t lines = (LinesRead(LineSpacing() - 1) - 1) * RowsPerLine() / LineSpacing() + 1;
   buffers.line_count = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(lines)));
-  // A flat line that is shorter than a vector is read as if it were one.
-  const int64_t lanes =
-      course_.ReachX(buffers.chunk_columns) * buffers.chunk_channels + packing_.lanes();
+  const int64_t lanes = course_.ReachX(buffers.chunk_columns) * buffers.chunk_channels;
   buffers.line_bytes = RoundUp(lanes * kLaneBytes, kAlignment);
   buffers.lines = arena.Take(buffers.line_count * buffers.line_bytes);
-  buffers.flat = arena.Take(is_flat() ? buffers.line_bytes : 0);
   return buffers;
 }
 
@@ -151,7 +139,9 @@ void DepthwiseStage::Run(const Neighbourhood& input, const Map& output, int64_t 
   args.column_pitch = input.rows.pixel_stride;
   args.first_column = input.left;
   args.columns = input.rows.width;
-  if (uses_lines()) {
+  if (is_flat()) {
+    RunOnStacks(input, output, buffers);
+  } else if (uses_lines()) {
     RunInChunks(input, output, first_vector, buffers);
   } else if (reads_bytes_) {
     RunOnBytes(input, output, args);
@@ -247,11 +237,7 @@ void DepthwiseStage::RunOnLines(const Neighbourhood& input, const Map& output, i
                            args.column_pitch));
     }
     for (int64_t row = 0; row < args.row_count; ++row) buffers.rows[row] = line(first + row * step);
-    if (is_flat()) {
-      FilterFlat(args, output.Row(y), buffers);
-    } else {
-      FilterChannels(args, output.Row(y));
-    }
+    FilterChannels(args, output.Row(y));
   }
 }
 
@@ -297,37 +283,6 @@ void DepthwiseStage::FilterChannels(FilterArgs& args, const Map& output) const {
     part.outputs = CeilDivide(output.width - phase, period);
     kernel_(part);
   }
-}
-
-// Filters every position, and then picks out those that the stride wants.
-void DepthwiseStage::FilterFlat(FilterArgs args, const Map& output, const Buffers& buffers) const {
-  const int64_t lanes = packing_.lanes();
-  const int64_t size = output.element_size;
-  const int64_t length = std::max(((output.width - 1) * course_.stride_x + 1) * channels_, lanes);
-  const bool direct = output.has_dense_rows() && length == output.width * channels_;
-  // After this many vectors, the next starts at the same channel as the first.
-  const int64_t period = channels_ / std::gcd(channels_, lanes);
-  args.column_pitch *= course_.dilation_x;
-  args.columns = args.taps;
-  args.step = period * packing_.vector_bytes();
-  args.channels = lanes;
-  args.output_pitch = period * lanes * size;
-  const auto filter = [&](int64_t start, int64_t vectors) {
-    FilterArgs part = args;
-    part.offset = start * kLaneBytes;
-    part.weights += start % channels_ * args.block_bytes;
-    part.needs_integers += start % channels_;
-    part.output = (direct ? output.data : buffers.flat) + start * size;
-    part.outputs = vectors;
-    kernel_(part);
-  };
-  for (int64_t vector = 0; vector < period; ++vector) {
-    filter(vector * lanes, CeilDivide(length / lanes - vector, period));
-  }
-  if (length % lanes != 0) filter(length - lanes, 1);
-  if (direct) return;
-  Subsample({buffers.flat, course_.stride_x * output.pixel_bytes(), output.data,
-             output.pixel_stride, output.width, output.pixel_bytes()});
 }
 
 }  // namespace weft::conv

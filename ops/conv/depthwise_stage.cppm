@@ -6,8 +6,8 @@
 // - An 8-bit line puts the same element of two or four neighbouring rows in each lane, so that one
 //   instruction takes that many taps. Lines start at every second row, and there are weights for
 //   outputs that start on a line's first row and on its second.
-// - With fewer channels than lanes a line is filtered as a flat array, a vector taking several
-//   pixels, and there are weights for a vector that starts at each channel.
+// - With fewer channels than lanes a stack of lines is filtered as one flat array, a vector taking
+//   several pixels, and there are weights for a vector that starts at each channel.
 module;
 
 #include <cstddef>
@@ -48,7 +48,17 @@ class DepthwiseStage {
            int64_t most_columns, std::byte* scratch) const;
 
  private:
-  struct Buffers;
+  struct Buffers {
+    const std::byte** rows;  // For FilterArgs.
+    std::byte* lines;        // A ring, or a stack.
+    int64_t line_count;      // A power of two in a ring, and those of each plane in a stack.
+    int64_t line_bytes;
+    int64_t chunk_channels;
+    int64_t chunk_columns;
+    std::byte* flat;    // A stack's outputs at stride 1.
+    std::byte* picked;  // Those that the stride wants.
+  };
+  struct Stack;
 
   inline DepthwiseStage(Packing packing, const Course& course)
       : packing_(std::move(packing)), course_(course) {}
@@ -64,6 +74,7 @@ class DepthwiseStage {
   void SetTaps(const ConvolutionStage& stage, int64_t channel, int64_t start);
 
   Buffers LayOut(Arena& arena, int64_t columns) const;
+  void LayOutStack(Arena& arena, int64_t columns, Buffers& buffers) const;
 
   FilterArgs ArgsFor(int64_t first_vector, const Buffers& buffers) const;
   void RunOnFloats(const Neighbourhood& input, const Map& output, FilterArgs args,
@@ -75,7 +86,9 @@ class DepthwiseStage {
                   const Buffers& buffers) const;
   void FillLine(const Neighbourhood& input, int64_t row, const Map& line) const;
   void FilterChannels(FilterArgs& args, const Map& output) const;
-  void FilterFlat(FilterArgs args, const Map& output, const Buffers& buffers) const;
+  void RunOnStacks(const Neighbourhood& input, const Map& output, const Buffers& buffers) const;
+  void FilterFlat(const FilterArgs& args, int64_t length, std::byte* output) const;
+  void FilterStack(FilterArgs args, const Map& output, const Buffers& buffers) const;
 
   Packing packing_;
   Course course_;
