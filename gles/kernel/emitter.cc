@@ -40,6 +40,7 @@ struct Draft {
   Block block = {};
   Path path = {};
   Preamble preamble = {};
+  std::string relays = {};
 
   double CostPerPixel() const {
     return static_cast<double>(path.work + kStartCost) / (block[0] * block[1]);
@@ -64,6 +65,13 @@ class Emitter {
     aliases_ = bindings / static_cast<int>(images_.size());
     for (const Stored& image : written())
       word_columns_ = std::max(word_columns_, 4 / std::gcd(4, image.PixelBytes()));
+    // Temporary images are aligned, and a gather's narrow blocks of floats are stored well enough.
+    const auto needs_relay = [&](const Stored& image) {
+      return std::ranges::count(pipeline.graph.outputs(), image.image) > 0 &&
+             !(group.gathers && image.channels == 1 && SizeOf(image.type) == 4);
+    };
+    relays_ = target.unaligned && std::ranges::any_of(written(), needs_relay) &&
+              RelayFits({word_columns_, 1});
   }
 
   Shader Emit() const {
@@ -71,20 +79,31 @@ class Emitter {
     const Draft blocks = BestBlocks(frame);
     Writer writer(blocks.preamble);
     std::string source = Assemble(writer, frame.path.text, blocks);
-    return {
-        std::move(source), writer.preamble().words, images_,    writer.preamble().indexes_tables,
-        blocks.block,      word_columns_,           group_size_};
+    return {.source = std::move(source),
+            .words = writer.preamble().words,
+            .images = images_,
+            .has_tables = writer.preamble().indexes_tables,
+            .relays = relays_,
+            .block = blocks.block,
+            .word_columns = word_columns_,
+            .group_size = group_size_};
   }
 
  private:
   std::span<const Stored> written() const { return std::span(images_).first(group_.writes.size()); }
+
+  bool RelayFits(const Block& block) const {
+    int bytes = 0;
+    for (const Stored& image : written()) bytes += RelayBytes(image, block, group_size_);
+    return bytes <= target_.tiling.relay_bytes;
+  }
 
   // The path for one block, or with none for one pixel of the frame.
   Draft Write(const Block& block, const Preamble& preamble) const {
     const bool in_block = block[0] > 0;
     Writer writer(preamble);
     Arithmetic arithmetic(writer, target_.precise);
-    Memory memory(writer, arithmetic, aliases_);
+    Memory memory(writer, arithmetic, aliases_, target_.unaligned);
     Evaluator evaluator(pipeline_, std::span(images_).subspan(group_.writes.size()),
                         {in_block, target_.tables_in_buffer}, writer, arithmetic, memory);
     const Point corner = {Place{{"x", kPrologue, true}, std::max(block[0], 1)},
@@ -96,20 +115,26 @@ class Emitter {
     for (const int32_t stage : group_.stages) evaluator.WriteLoops(stage, pixels);
 
     Pairs pairs(writer, arithmetic);
+    std::string relays;
     for (const Stored& image : written()) {
       std::vector<Number> elements;
       for (const Point& pixel : pixels) {
         for (int channel = 0; channel < image.channels; ++channel)
           elements.push_back(evaluator.Computed(image.image, pixel, channel));
       }
-      if (in_block) {
-        memory.StoreBlock(image, corner, WordsOf(image, elements, block, pairs, writer));
-      } else {
+      if (!in_block) {
         memory.StorePixel(image, corner, elements);
+        continue;
+      }
+      const std::vector<Term> words = WordsOf(image, elements, block, pairs, writer);
+      if (relays_) {
+        relays += " " + memory.RelayBlock(image, corner, words, group_size_);
+      } else {
+        memory.StoreBlock(image, corner, words);
       }
     }
     memory.Finish();
-    return {block, writer.Finish(), writer.preamble()};
+    return {block, writer.Finish(), writer.preamble(), relays};
   }
 
   std::vector<Term> WordsOf(const Stored& image, std::span<const Number> elements,
@@ -148,6 +173,7 @@ class Emitter {
 
     Draft best{.preamble = frame.preamble};
     const auto improves = [&](const Block& block, double factor) {
+      if (relays_ && !RelayFits(block)) return false;
       // No block shares so much of a huge kernel that this is worth finding out.
       if (frame.path.cost * block[0] * block[1] > 64 * int64_t{tiling.statements}) return false;
       Draft draft = Write(block, frame.preamble);
@@ -190,7 +216,7 @@ class Emitter {
     } else {
       main += "  const int plane = 0;\n";
     }
-    main += CoverGrid(writer, frame, blocks.path.text, blocks.block) + "}\n";
+    main += CoverGrid(writer, frame, blocks.path.text, blocks.relays, blocks.block) + "}\n";
 
     const size_t fixed = (preamble.words.size() + 3) / 4;
     const bool in_uniform = preamble.indexes_tables && !target_.tables_in_buffer;
@@ -219,6 +245,7 @@ class Emitter {
   std::array<int, 2> group_size_ = target_.tiling.group;
   int aliases_;
   int word_columns_ = 1;
+  bool relays_;
 };
 
 }  // namespace

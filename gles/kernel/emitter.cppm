@@ -22,6 +22,7 @@ struct Target {
   int storage_blocks;
   bool precise;  // The driver has GL_EXT_gpu_shader5.
   bool tables_in_buffer;
+  bool unaligned;  // The rows of some output are, and so most likely those of the inputs too.
 };
 
 struct Shader {
@@ -29,6 +30,7 @@ struct Shader {
   std::vector<Word> words;
   std::vector<Stored> images;  // Those written come first.
   bool has_tables;
+  bool relays;  // Its blocks are stored by way of shared memory.
   // In pixels, and 0 if the group is too large for any block. See Grid.
   std::array<int, 2> block;
   // The fewest columns that fill whole words of every image written.

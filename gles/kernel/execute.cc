@@ -61,6 +61,21 @@ bool RunsByPlane(const Graph& graph, const AnyView& output) {
           kernel::ImageStrides::Of(output.geometry()).x == SizeOf(output.type()));
 }
 
+// The pixels of the largest output whose rows do not all start where a block can be stored whole.
+int64_t UnalignedPixels(const Graph& graph, std::span<const AnyView> outputs, bool planar) {
+  int64_t most = 0;
+  for (size_t index = 0; const ImageId id : graph.outputs()) {
+    const ImageNode& image = graph.images()[id];
+    const AnyView& output = outputs[index++];
+    const Placement place{kernel::ImageStrides::Of(output.geometry()), {}, output.offset()};
+    const int64_t channels = planar ? 1 : std::max<int64_t>(image.size.channels, 1);
+    const int64_t alignment = channels * SizeOf(image.type) == 1 ? 4 : 16;
+    if (place.Misalignment(image, planar) % alignment != 0)
+      most = std::max(most, output.shape().element_count() / channels);
+  }
+  return most;
+}
+
 // What a shader cannot compute correctly is refused before anything is dispatched.
 absl::Status CheckLimits(const Context& context, const Graph& graph) {
   for (const kernel::Stage& stage : graph.stages()) {
@@ -100,7 +115,7 @@ Interval Within(const kernel::Operand& operand, const Interval& source, int axis
 class Runner {
  public:
   absl::StatusOr<const internal::Plan*> Prepare(const Graph& graph,
-                                                std::span<const AnyView> outputs) {
+                                                std::span<const AnyView> outputs, Blocks blocks) {
     graph_ = &graph;
     context_ = &outputs[0].context();
     tables_.clear();
@@ -117,13 +132,16 @@ class Runner {
         std::memcpy(&tables_[start], graph.uniform(operand).elements, bytes);
       }
     }
-    return internal::PlanFor(*context_, graph, RunsByPlane(graph, outputs[0]),
-                             tables_.size() > internal::kUniformTableWords);
+    const bool planar = RunsByPlane(graph, outputs[0]);
+    const int64_t unaligned = UnalignedPixels(graph, outputs, planar);
+    return internal::PlanFor(*context_, graph,
+                             {planar, tables_.size() > internal::kUniformTableWords,
+                              blocks == Blocks::kAlways && unaligned > 0 ? INT64_MAX : unaligned});
   }
 
   absl::Status Run(const Graph& graph, std::span<const AnyView> inputs,
                    std::span<const AnyView> outputs, bool in_place, Blocks blocks) {
-    WEFT_ASSIGN_OR_RETURN(plan_, Prepare(graph, outputs));
+    WEFT_ASSIGN_OR_RETURN(plan_, Prepare(graph, outputs, blocks));
     least_pixels_ = blocks == Blocks::kAlways ? 0 : plan_->target.tiling.least_pixels;
     WEFT_RETURN_IF_ERROR(Place(inputs, outputs, in_place && plan_->passes.size() > 1));
     if (plan_->target.tables_in_buffer) {
@@ -278,14 +296,14 @@ class Runner {
     if (shader.block[0] == 0 || box[0].size() * box[1].size() * planes < least_pixels_)
       return kNone;
 
-    // Rows that start within a word are stored only in whole blocks.
+    // Rows that start within a word are stored only in whole blocks, unless they are relayed.
     int64_t columns = shader.word_columns;
     interiors_.resize(images.size());
     for (const internal::Stored& stored : shader.images) {
       const Placement& place = placements_[stored.image];
       const ImageNode& image = images[stored.image];
       if (!place.IsPacked(SizeOf(stored.type), stored.channels)) return kNone;
-      if (stored.written && place.Misalignment(image, plan_->planar) % 4 != 0)
+      if (stored.written && !shader.relays && place.Misalignment(image, plan_->planar) % 4 != 0)
         columns = shader.block[0];
       interiors_[stored.image] = image.domain;
     }
@@ -400,7 +418,8 @@ absl::StatusOr<std::string> SourceOf(const Graph& graph, std::span<const AnyView
   if (!outputs[0].context()) return absl::InvalidArgumentError("the output has no context");
   std::string source;
   WEFT_RETURN_IF_ERROR(outputs[0].context().Batch([&]() -> absl::Status {
-    WEFT_ASSIGN_OR_RETURN(const internal::Plan* plan, Runner().Prepare(graph, outputs));
+    WEFT_ASSIGN_OR_RETURN(const internal::Plan* plan,
+                          Runner().Prepare(graph, outputs, Blocks::kWhereFaster));
     for (const Pass& pass : plan->passes) source += pass.shader.source;
     return absl::OkStatus();
   }));

@@ -48,7 +48,7 @@ Grid::Grid(const kernel::Box& box, kernel::Box interior, std::array<int, 2> bloc
 }
 
 std::string CoverGrid(Writer& writer, const std::string& frame, const std::string& blocks,
-                      std::array<int, 2> block) {
+                      const std::string& relays, std::array<int, 2> block) {
   std::string text;
   const auto line = [&](const auto&... parts) { absl::StrAppend(&text, parts..., "\n"); };
   std::array<std::string, Grid::kWordCount> u;
@@ -64,9 +64,11 @@ std::string CoverGrid(Writer& writer, const std::string& frame, const std::strin
          u[kFirstBlockX], ";");
     line("    int y = (group.y - ", u[kFrameGroupRows],
          ") * int(gl_WorkGroupSize.y) + int(gl_LocalInvocationID.y) + ", u[kFirstBlockY], ";");
-    line("    if (x * ", block[0], " >= ", u[kInteriorRight], " || y * ", block[1],
-         " >= ", u[kInteriorBottom], ") return;");
-    absl::StrAppend(&text, blocks, "  } else ");
+    line("    if (x * ", block[0], " < ", u[kInteriorRight], " && y * ", block[1], " < ",
+         u[kInteriorBottom], ") {");
+    line(blocks, "    }");
+    if (!relays.empty()) line("    memoryBarrierShared();\n    barrier();\n   ", relays);
+    text += "  } else ";
   }
   // The frame is numbered through the rows above the interior, those below, and then its sides.
   line(blocks.empty() ? "  {" : "{");

@@ -49,8 +49,8 @@ struct Grid {
 };
 
 // The rest of main, from the two paths. In `frame`, x and y are a pixel; in `blocks`, which may be
-// empty, they count blocks from pixel (0, 0).
+// empty, they count blocks from pixel (0, 0). A group of blocks runs any `relays` after a barrier.
 std::string CoverGrid(Writer& writer, const std::string& frame, const std::string& blocks,
-                      std::array<int, 2> block);
+                      const std::string& relays, std::array<int, 2> block);
 
 }  // namespace weft::gles::internal

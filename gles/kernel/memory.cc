@@ -9,6 +9,7 @@ module;
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/strings/substitute.h"
 
@@ -34,6 +35,9 @@ constexpr std::string_view kMerge = R"(void Merge$0(int at, uint bits, uint mask
 
 // With its address, and the driver's own test of that.
 constexpr int kAccessCost = 6;
+
+// Fewer words of an unaligned row are faster to load one by one.
+constexpr int kLeastPickedWords = 8;
 
 std::string_view TypeOfBytes(int bytes) {
   return bytes == 4 ? "uint" : bytes == 8 ? "uvec2" : "uvec4";
@@ -63,6 +67,18 @@ std::string Memory::Array(const Stored& image, int bytes) {
   return name;
 }
 
+std::string Memory::Merge(const Stored& image) {
+  Array(image, 4);
+  writer_.Declare(absl::Substitute(kMerge, image.binding));
+  return absl::StrCat("Merge", image.binding);
+}
+
+void Memory::AddStore(std::string text, int64_t cost) {
+  const std::string name = writer_.Reserve(kBody);
+  writer_.Define(name, std::move(text), cost);
+  stores_ += name + " ";
+}
+
 int Memory::Widest(int64_t granule) const {
   if (granule % 16 == 0 && aliases_ > 1) return 16;
   return granule % 8 == 0 && aliases_ > 2 ? 8 : 4;
@@ -76,14 +92,18 @@ Term Memory::Fetch(const Stored& image, const Term& address, int bytes, int64_t 
   return Cat(Array(image, bytes), "[min(uint(", index, "), uint(", last, " >> ", shift, "))]");
 }
 
-// The address of column 0, for the invocation's `plane` and `batch`.
-Term Memory::RowAddress(const Stored& image, const Place& row) {
+// The address of pixel (0, 0), for the invocation's `plane` and `batch`.
+Term Memory::Origin(const Stored& image) {
   const auto uniform = [&](Word::Kind kind) { return writer_.Uniform(kind, image.image); };
   const Term offset = uniform(Word::kOffset);
   const Term plane = Cat(" + plane * ", uniform(Word::kStrideChannel));
-  const Term origin =
-      writer_.Let("int", Cat(offset, plane, " + batch * ", uniform(Word::kStrideBatch)));
-  return writer_.Let("int", Cat(origin, " + ", row.Position(), " * ", uniform(Word::kStrideY)));
+  return Cat(offset, plane, " + batch * ", uniform(Word::kStrideBatch));
+}
+
+Term Memory::RowAddress(const Stored& image, const Place& row) {
+  const Term origin = writer_.Let("int", Origin(image));
+  return writer_.Let("int", Cat(origin, " + ", row.Position(), " * ",
+                                writer_.Uniform(Word::kStrideY, image.image)));
 }
 
 Term Memory::ElementAddress(const Stored& image, const Point& at, int channel) {
@@ -109,20 +129,17 @@ Number Memory::LoadElement(const Stored& image, const Point& at, int channel) {
 void Memory::StorePixel(const Stored& image, const Point& at, std::span<const Number> channels) {
   const std::string words = Array(image, 4);
   const int size = SizeOf(image.type);
-  if (size < 4) writer_.Declare(absl::Substitute(kMerge, image.binding));
   std::string text;
   for (int channel = 0; const Number& element : channels) {
     const Term to = ElementAddress(image, at, channel++);
     const Term bits = Arithmetic::Bits(element);
     text += size == 4 ? Cat(words, IndexOf(to, 4), " = ", bits, ";\n").text
-                      : Cat("Merge", image.binding, "(", to, ", ", bits, " << ", ShiftOf(to), ", ",
+                      : Cat(Merge(image), "(", to, ", ", bits, " << ", ShiftOf(to), ", ",
                             (1 << 8 * size) - 1, "u << ", ShiftOf(to), ");\n")
                             .text;
     writer_.Need(bits.text);
   }
-  const std::string name = writer_.Reserve(kBody);
-  writer_.Define(name, text, kAccessCost * std::ssize(channels));
-  stores_ += name + " ";
+  AddStore(text, kAccessCost * std::ssize(channels));
 }
 
 std::string Memory::Window::Variable(const Row& row, int64_t word) const {
@@ -173,22 +190,50 @@ std::string Memory::AlignedLoads(const Window& window, int64_t& cost) {
   return text;
 }
 
+// Declares w0, w1 and so on, the `words` from the one that holds `address`. They are picked from
+// aligned quads, which takes fewer instructions than a load for each.
+std::string Memory::QuadsAround(const Stored& image, const Term& address, int64_t words) {
+  std::string text =
+      Cat("bool two = (", address, " & 8) != 0, one = (", address, " & 4) != 0;").text;
+  for (int64_t quad = 0; 4 * quad < words + 3; ++quad)
+    text += Cat(" uvec4 q", quad, " = ", Fetch(image, address, 16, quad), ";").text;
+  const auto loaded = [](int64_t word) { return Cat("q", word / 4, "[", word % 4, "]"); };
+  for (int64_t word = 0; word <= words; ++word)
+    text += Cat(" uint s", word, " = two ? ", loaded(word + 2), " : ", loaded(word), ";").text;
+  for (int64_t word = 0; word < words; ++word)
+    absl::StrAppend(&text, " uint w", word, " = one ? s", word + 1, " : s", word, ";");
+  return text;
+}
+
 std::string Memory::ShiftedLoads(const Window& window, int64_t& cost) {
   const bool shifts = SizeOf(window.image.type) < 4;
   if (shifts) writer_.Declare(kFunnel);
   std::string text;
   for (const auto& [address, row] : window.rows) {
+    const int64_t first = row.words.begin()->first;
+    const auto& [last, last_spans] = *row.words.rbegin();
+    const int64_t reach = last - first + 1 + (shifts && last_spans);
+    const bool by_quads = unaligned_ && Widest(16) == 16 && reach >= kLeastPickedWords &&
+                          3 * std::ssize(row.words) >= 2 * reach;
+    const auto fetch = [&](int64_t word) {
+      return by_quads ? Cat("w", word - first) : Fetch(window.image, {address}, 4, word);
+    };
+    text += "  {\n";
+    if (by_quads)
+      absl::StrAppend(&text, "    ",
+                      QuadsAround(window.image, Cat("(", Plus({address}, 4 * first), ")"), reach),
+                      "\n");
     for (const auto& [word, spans] : row.words) {
-      Term value = Fetch(window.image, {address}, 4, word);
+      Term value = fetch(word);
       if (shifts && spans) {
-        value = Cat("Funnel(", value, ", ", Fetch(window.image, {address}, 4, word + 1), ", ",
-                    ShiftOf({address}), ")");
+        value = Cat("Funnel(", value, ", ", fetch(word + 1), ", ", ShiftOf({address}), ")");
       } else if (shifts) {
         value = Cat(value, " >> ", ShiftOf({address}));
       }
-      absl::StrAppend(&text, "  ", window.Variable(row, word), " = ", value.text, ";\n");
+      absl::StrAppend(&text, "    ", window.Variable(row, word), " = ", value.text, ";\n");
       cost += kAccessCost * (1 + spans);
     }
+    text += "  }\n";
   }
   return text;
 }
@@ -258,12 +303,12 @@ void Memory::StoreBlock(const Stored& image, const Point& corner, std::span<cons
     line("if (!(", IsAligned(image, 4), ")) {");
     for_each_row([&](std::span<const Term> row) {
       line("    int shift = ", ShiftOf({"at"}), ";");
-      line("    Merge", image.binding, "(at, ", row[0], " << shift, ~0u << shift);");
+      line("    ", Merge(image), "(at, ", row[0], " << shift, ~0u << shift);");
       for (int word = 1; word < count; ++word) {
         line("    ", array, IndexOf(Plus({"at"}, int64_t{4} * word), 4), " = ", row[word],
              " << shift | ", row[word - 1], " >> 1 >> (31 - shift);");
       }
-      line("    if (shift != 0) Merge", image.binding, "(at + ", 4 * count, ", ", row.back(),
+      line("    if (shift != 0) ", Merge(image), "(at + ", 4 * count, ", ", row.back(),
            " >> (32 - shift), ~(~0u << shift));");
     });
     text += "} else ";
@@ -277,9 +322,7 @@ void Memory::StoreBlock(const Stored& image, const Point& corner, std::span<cons
     }
   });
   line("}");
-  const std::string name = writer_.Reserve(kBody);
-  writer_.Define(name, text, kAccessCost * std::ssize(words) * 4 / widest);
-  stores_ += name + " ";
+  AddStore(text, kAccessCost * std::ssize(words) * 4 / widest);
 }
 
 }  // namespace weft::gles::internal

@@ -28,19 +28,28 @@ absl::StatusOr<Plans*> PlansOf(const Context& context) {
 
 }  // namespace
 
-absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph, bool planar,
-                                    bool tables_in_buffer) {
+absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph,
+                                    const Demands& demands) {
+  const auto [planar, tables_in_buffer, unaligned_pixels] = demands;
   WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));
   const Tiling& tiling = plans->tiling;
   Key& key = plans->key;
-  key = {tables_in_buffer, tiling.block_bytes, tiling.block_rows, tiling.statements,
-         tiling.registers, tiling.group[0],    tiling.group[1],   tiling.least_pixels};
+  const bool unaligned = tiling.relay_bytes > 0 && unaligned_pixels > tiling.least_pixels;
+  key = {unaligned ? tiling.relay_bytes : 0,
+         tables_in_buffer,
+         tiling.block_bytes,
+         tiling.block_rows,
+         tiling.statements,
+         tiling.registers,
+         tiling.group[0],
+         tiling.group[1],
+         tiling.least_pixels};
   Describe(graph, planar, key);
   if (const auto found = plans->by_key.find(key); found != plans->by_key.end())
     return &found->second;
 
   const Target target{tiling, context.limits().storage_blocks,
-                      context.HasExtension("GL_EXT_gpu_shader5"), tables_in_buffer};
+                      context.HasExtension("GL_EXT_gpu_shader5"), tables_in_buffer, unaligned};
   const Pipeline pipeline(graph, planar);
   Plan plan{target, planar, {}};
   for (Group& group : Fuse(pipeline, tiling, target.storage_blocks - tables_in_buffer)) {
@@ -62,6 +71,11 @@ absl::Status SetTiling(const Context& context, const Tiling& tiling) {
                      " rows in groups of ", tiling.group[0], "x", tiling.group[1],
                      "; expected 4, 8 or 16 bytes, a power of two up to 32 rows, and a group that "
                      "is not empty"));
+  }
+  if (const int spare = context.limits().shared_bytes - 4 * kUniformTableWords;
+      tiling.relay_bytes < 0 || tiling.relay_bytes > spare) {
+    return absl::InvalidArgumentError(absl::StrCat("tiling relays through ", tiling.relay_bytes,
+                                                   " bytes; expected from 0 to ", spare));
   }
   return context.Batch([&]() -> absl::Status {
     WEFT_ASSIGN_OR_RETURN(Plans* const plans, PlansOf(context));

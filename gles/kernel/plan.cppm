@@ -1,6 +1,7 @@
 // The compiled dispatches of a graph, kept by the context for every graph of the same structure.
 module;
 
+#include <cstdint>
 #include <vector>
 
 export module weft.gles.kernel.plan;
@@ -22,9 +23,16 @@ struct Plan {
   std::vector<Pass> passes;
 };
 
+// What a graph's plan depends on, beside its structure.
+struct Demands {
+  bool planar;  // As in Pipeline.
+  bool tables_in_buffer;
+  int64_t unaligned_pixels;  // Of the largest output whose rows are not aligned.
+};
+
 // Call it within Context::Batch. The result lasts as long as the context.
-absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph, bool planar,
-                                    bool tables_in_buffer);
+absl::StatusOr<const Plan*> PlanFor(const Context& context, const kernel::Graph& graph,
+                                    const Demands& demands);
 
 absl::Status SetTiling(const Context& context, const Tiling& tiling);
 

@@ -23,6 +23,9 @@ struct Tiling {
   // Fewer pixels than this would leave the GPU idle if they were in blocks, so each then gets an
   // invocation of its own.
   int64_t least_pixels = 1 << 17;
+  // Where an output's rows are not aligned, a group passes its results through at most this much
+  // shared memory, so that neighbouring invocations store neighbouring words. 0 turns that off.
+  int relay_bytes = 13 << 10;
 
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
@@ -31,8 +34,8 @@ struct Tiling {
 // of a GPU that has them is that it allows large groups. llvmpipe's compile time grows with the
 // square of a shader's loads.
 inline Tiling DefaultTiling(const DeviceInfo& device) {
-  if (device.software) return {4, 1, 500, 64, {16, 4}, 0};
-  if (device.limits.group_invocations < 1024) return {8, 2, 1200, 48, {16, 4}, 1 << 10};
+  if (device.software) return {4, 1, 500, 64, {16, 4}, 0, 0};
+  if (device.limits.group_invocations < 1024) return {8, 2, 1200, 48, {16, 4}, 1 << 10, 0};
   return {};
 }
 

@@ -184,6 +184,23 @@ TEST_F(LargeBlocks, AgreeWithTheScalarForm) {
   EXPECT_THAT(BoxBlur(11, 2), Verifies<uint8_t>(TestContext(), options_));
 }
 
+TEST_F(LargeBlocks, RelayUnalignedRowsThroughSharedMemory) {
+  const auto relays = [](const FeatureShape& size) {
+    return gles::ShaderSource(Erode{3}, OnGpu(size), OnGpu(size))->find("relay") !=
+           std::string::npos;
+  };
+  EXPECT_TRUE(relays({1001, 500}));
+  EXPECT_FALSE(relays({1000, 500}));
+  EXPECT_FALSE(relays({101, 50}));
+
+  // A row takes several groups, and an interleaved one is wide enough to be picked from quads.
+  const VerifyOptions options{
+      .sizes = {{203, 11}}, .borders = {Border::Undefined()}, .channels = {3}};
+  constexpr auto kAcross = Stencil<1, 0>([](auto in) { return Max(in(-1, 0), in(1, 0)); });
+  EXPECT_THAT(kAcross, Verifies<uint8_t>(TestContext(), options));
+  EXPECT_THAT(kAcross, Verifies<float>(TestContext(), options));
+}
+
 TEST_F(LargeBlocks, ApplyTheBorderOfEachFusedStage) {
   if (TestContext().info().software) Retile(4, 1);
   VerifyOptions options = options_;
@@ -209,6 +226,7 @@ TEST_F(LargeBlocks, ComputeInPairsAtTheEndsOfTheirRange) {
 
 TEST(Kernels, RefuseATilingThatCannotBe) {
   EXPECT_ERROR(gles::SetTiling(TestContext(), {.block_bytes = 5}), "4, 8 or 16 bytes");
+  EXPECT_ERROR(gles::SetTiling(TestContext(), {.relay_bytes = 1 << 20}), "relays through");
 }
 
 }  // namespace
