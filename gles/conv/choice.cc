@@ -14,7 +14,7 @@ import weft.gles.glsl;
 namespace weft::gles::internal {
 namespace {
 
-// The figures for wide GPUs were measured on an NVIDIA H200. Those for the others follow
+// The figures for wide GPUs were measured on NVIDIA's Hopper. Those for the others follow
 // from the guaranteed limits, and from Mali's having no fast shared memory.
 bool IsWide(const DeviceInfo& device) {
   return !device.software && device.limits.group_invocations >= 1024 &&
@@ -109,22 +109,25 @@ int64_t SharedBytes(const InvertedTile& tile, const InvertedWork& work) {
                (tile.input == InvertedTile::Input::kShared ? halo * (work.input_quads | 1) : 0));
 }
 
-// About how many clocks the work takes.
+// A measure of the time that the work takes: an invocation's instructions, times the warps that
+// each multiprocessor runs or waits for. The factors were fitted to some 1600 tiles on an H100.
 double Estimate(const DeviceInfo& device, const InvertedTile& tile, const InvertedWork& work) {
   const Share share(tile, work);
-  const int64_t read = tile.input == InvertedTile::Input::kInMemory ? 10
-                       : tile.input == InvertedTile::Input::kShared ? 3
-                                                                    : 0;
-  const int64_t round = work.input_quads * (28 + share.expanded * (16 + read)) +
-                        (share.expanded + tile.pixels) * (work.integer ? 44 : 10) +
-                        work.x.taps * work.y.taps * (7 + 7 * tile.pixels) +
-                        tile.columns * share.quads * (28 + 16 * tile.pixels);
+  const int64_t product = tile.input == InvertedTile::Input::kInRegisters ? 20 : 29;
+  const int64_t round = 20 + work.input_quads * (19 + share.expanded * product) +
+                        (share.expanded + tile.pixels) * (work.integer ? 61 : 7) +
+                        work.x.taps * work.y.taps * (8 + 3 * tile.pixels) +
+                        tile.columns * share.quads * (50 + 7 * tile.pixels);
   const int64_t each =
-      200 + share.rounds * round + share.quads * (tile.pixels * 30 + tile.slices * 6);
-  const int64_t warps =
-      CeilDiv(tile.invocations(), 32) * CeilDiv(work.GroupsOf(tile), IsWide(device) ? 132 : 4);
-  return static_cast<double>(each * (warps + 12)) *
-         (share.held > (IsWide(device) ? 24 : 6) ? share.held : 1);
+      300 + share.rounds * round + share.quads * (tile.pixels * 147 + tile.slices * 6);
+  const bool wide = IsWide(device);
+  const int64_t groups = CeilDiv(work.GroupsOf(tile), wide ? 132 : 4);
+  const int64_t turns = std::max<int64_t>(
+      groups * SharedBytes(tile, work) / (4 * int64_t{device.limits.shared_bytes}), 1);
+  const int64_t warps = groups * CeilDiv(tile.invocations(), 32) + 5 * turns;
+  // A narrow GPU has few registers.
+  const int64_t crowding = 100 + share.held * (wide || share.held <= 6 ? 1 : 100);
+  return static_cast<double>(each) * static_cast<double>(warps * crowding);
 }
 
 }  // namespace
@@ -155,6 +158,12 @@ bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps) {
   if (taps > 49 || work.depth_quads > 256) return false;
   if (IsWide(device)) return work.output_quads <= 16 || IsBrief(work);
   return work.output_quads <= (device.software && !device.minimum ? 2 : 32);
+}
+
+// Each group reads all the weights. Where they outweigh the expanded map there is little to save.
+bool ShouldFuse(const InvertedWork& work) {
+  return work.x.outputs * work.y.outputs * work.batches >=
+         4 * (work.input_quads + work.output_quads);
 }
 
 int64_t InvertedWork::GroupsOf(const InvertedTile& tile) const {

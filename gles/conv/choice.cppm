@@ -64,6 +64,9 @@ DenseTile ChooseDenseTile(const DeviceInfo& device, const DenseWork& work, bool 
 // Whether a depthwise stage of `taps` is better run within the shader of the product that it feeds.
 bool ShouldFuse(const DeviceInfo& device, const DenseWork& work, int64_t taps);
 
+// Whether an inverted residual is better run as one shader.
+bool ShouldFuse(const InvertedWork& work);
+
 // Whether the tile is well formed, and within the device's group and shared memory.
 bool Fits(const InvertedTile& tile, const Limits& limits, const InvertedWork& work);
 

@@ -62,7 +62,9 @@ struct Course {
       return std::nullopt;
     }
     if (tiles.inverted) return tiles.inverted;
-    if (const internal::InvertedWork work = WorkOfAll(stages); work != last_choice.work)
+    const internal::InvertedWork work = WorkOfAll(stages);
+    if (!tiles.fuse.value_or(ShouldFuse(work))) return std::nullopt;
+    if (work != last_choice.work)
       last_choice = {work, ChooseInvertedTile(constants.context().info(), work)};
     return last_choice.tile;
   }

@@ -75,8 +75,8 @@ struct ConvolutionTiles {
   std::optional<DepthwiseTile> depthwise = {};
   std::optional<DenseTile> dense = {};
   std::optional<InvertedTile> inverted = {};
-  // Whether a depthwise stage feeds the next within one shader. False also takes an inverted
-  // residual apart.
+  // Whether a depthwise stage feeds the next within one shader, and whether a whole inverted
+  // residual is one, if some tile fits.
   std::optional<bool> fuse = {};
   // The most that one intermediate map may take before the work is cut into batches or bands of
   // rows. By default that is a storage block.
