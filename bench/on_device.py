@@ -188,7 +188,7 @@ def join(rows: list[Row]) -> list[Row]:
     ]
 
 
-def run(only: str, timeout: float, peers: bool, shards: int) -> bool:
+def run(only: str, timeout: float, peers: bool, shards: int, sizes: str) -> bool:
     manifest = json.loads((HERE / "manifest.json").read_text())
     chosen = {
         role: [name for name in names if re.search(only, name)]
@@ -208,9 +208,11 @@ def run(only: str, timeout: float, peers: bool, shards: int) -> bool:
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         parts = itertools.product(chosen["tests"], range(shards))
         tests = list(pool.map(lambda part: test(*part), parts))
-    timed = [program(name, "--json=rows.json") for name in chosen["benchmarks"]]
+    sized = [f"--sizes={sizes}"] if sizes else []
+    timed = [program(name, "--json=rows.json", *sized) for name in chosen["benchmarks"]]
     for name in chosen["peers"] if peers else []:
         command = [sys.executable, str(HERE / "peers" / name), "--json=rows.json"]
+        command += sized if name.endswith("_npp.py") else []
         timed.append(launch(name, command, dict(os.environ), timeout))
     doctors = [
         program(name) for name in manifest["programs"] if name.endswith("/doctor")
@@ -258,6 +260,7 @@ def main() -> None:
     running.add_argument(
         "--shards", type=int, default=1, help="processes to share each test program"
     )
+    running.add_argument("--sizes", default="", help="of the images, as WxH,WxH")
     executing = commands.add_parser("exec")
     executing.add_argument("program", help="a path under bin/")
     executing.add_argument("arguments", nargs=argparse.REMAINDER)
@@ -274,7 +277,9 @@ def main() -> None:
     elif options.command == "run":
         if options.shards < 1:
             sys.exit("--shards must be at least 1")
-        passed = run(options.only, options.timeout, options.peers, options.shards)
+        passed = run(
+            options.only, options.timeout, options.peers, options.shards, options.sizes
+        )
         sys.exit(0 if passed else 1)
     else:
         path = str(HERE / "bin" / options.program)

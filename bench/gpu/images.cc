@@ -1,5 +1,5 @@
-// Image operators and chains, with a replicated border. images_npp.py is the peer of all but
-// the rgb/ cases.
+// Image operators and chains, with a replicated border. The *_npp.py scripts are the
+// peer of all but the rgb/ cases.
 
 #include <algorithm>
 #include <array>

@@ -1,144 +1,41 @@
-"""Times the cases of images.cc in NVIDIA's NPP, in a CUDA graph."""
+"""Times the operators of images.cc in NPP, and the camera's chain, which shares its planes."""
 
-import argparse
 import ctypes
-import json
-import math
-import re
-from collections.abc import Callable
 from ctypes import c_double, c_float
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import npp
 import peer
 import torch  # type: ignore[import-not-found]
 from npp import Pair, Rect, addresses_of, call, pitch_of, pitches_of, size_of
+from npp_cases import (
+    GAUSSIANS,
+    LINEAR,
+    MASKS,
+    NEAREST,
+    ORIGIN,
+    REPLICATE,
+    SUPER,
+    Cases,
+    Uncaptured,
+    Way,
+    in_turn,
+    main,
+    normalized,
+    stencil,
+    uneven,
+    window,
+)
 from torch import Tensor
 
-REPLICATE = 2
-GREATER = 4
-NEAREST, LINEAR, SUPER = 1, 2, 8
-L1 = 1
-MASKS = {3: 200, 5: 201, 7: 400, 15: 800}
-ORIGIN = Pair(0, 0)
-GAUSSIANS = {
-    3: [1.0, 2, 1],
-    5: [1.0, 4, 6, 4, 1],
-    7: [2.0, 7, 14, 18, 14, 7, 2],
-    15: [math.exp(-0.5 * (i / 2.6) ** 2) for i in range(-7, 8)],
-}
-Way = Callable[[], object]
 
-
-def normalized(weights: object) -> Tensor:
-    values = torch.as_tensor(weights, device="cuda").float()
-    return values / values.sum()
-
-
-def uneven(count: int) -> Tensor:
-    """Weights(count), reversed, since NPP convolves."""
-    return normalized(peer.noise(count, 1) + 1).flip(0)
-
-
-def window(n: int) -> tuple[Pair, Pair]:
-    return Pair(n, n), Pair(n // 2, n // 2)
-
-
-def stencil(name: str, source: Tensor, target: Tensor, *rest: object) -> None:
-    sizes = size_of(source), size_of(target)
-    call(name, source, sizes[0], ORIGIN, target, sizes[1], *rest, REPLICATE)
-
-
-def in_turn(*steps: Way) -> Way:
-    return lambda: [step() for step in steps]
-
-
-@dataclass
-class Uncaptured:
-    """A way that NPP cannot take within a CUDA graph."""
-
-    way: Way
-
-    def __call__(self) -> object:
-        return self.way()
-
-
-def microseconds(way: Way) -> float:
-    if isinstance(way, Uncaptured):
-        return peer.stream_microseconds(way)
-    return peer.graph_microseconds(way)
-
-
-class Cases:
-    """The cases of one element type and size."""
-
-    def __init__(self, width: int, height: int, floats: bool, only: str) -> None:
-        self.width, self.height, self.floats, self.only = width, height, floats, only
-        self.dtype, self.t = (torch.float32, "32f") if floats else (torch.uint8, "8u")
-        self.signed = torch.float32 if floats else torch.int16
-        # How NPP spells a filter with float weights, and one whose result is signed.
-        self.weighed = "_32f" if floats else "32f_8u"
-        self.widening = "32f" if floats else "8u16s"
-        self.size = Pair(width, height)
-        self.a, self.b = self.noise(0), self.noise(1000)
-        self.out, self.between, self.blurred = self.empty(), self.empty(), self.empty()
-        self.rows: list[dict[str, object]] = []
-
-    def noise(self, seed: int, channels: int = 1, step: int = 1) -> Tensor:
-        shape = self.height // step, self.width // step, channels
-        return peer.noise(math.prod(shape), seed).to(self.dtype).reshape(shape)
-
-    def empty(self, *shape: int, dtype: torch.dtype | None = None) -> Tensor:
-        shape = shape or (self.height, self.width)
-        return torch.zeros(shape, dtype=dtype or self.dtype, device="cuda")
-
-    def time(
-        self,
-        case: str,
-        result: Tensor | Callable[[], list[float]],
-        *ways: Way,
-        clock: Callable[[Way], float] = microseconds,
-    ) -> None:
-        """The fastest way counts, and the last one's result is checked."""
-        name = f"{case}/{'f32' if self.floats else 'u8'}/{self.width}x{self.height}"
-        if not re.search(self.only, name):
-            return
-        us = min(clock(way) for way in ways)
-        sample = result() if callable(result) else peer.sample(result)
-        self.rows.append({"case": name, "peer": "npp", "peer_us": us, "sample": sample})
-
-    def general(self, weights: Tensor, n: int, target: Tensor) -> Way:
-        name = f"FilterBorder{self.weighed}_C1R"
-        return partial(stencil, name, self.a, target, weights, *window(n))
-
-    def separable(self, weights: Tensor, target: Tensor) -> Way:
-        def line(axis: str, source: Tensor, to: Tensor) -> Way:
-            name, n = f"Filter{axis}Border{self.weighed}_C1R", len(weights)
-            return partial(stencil, name, source, to, weights, n, n // 2)
-
-        return in_turn(
-            line("Column", self.a, self.between), line("Row", self.between, target)
-        )
-
-    def gaussians(self, n: int, target: Tensor) -> list[Way]:
-        """NPP's own Gaussians count if they are faster, though they give other values."""
-        weights = normalized(GAUSSIANS[n])
-        own = f"Border_{self.t}_C1R", self.a, target
-        return [
-            partial(stencil, "FilterGauss" + own[0], *own[1:], MASKS[n]),
-            partial(stencil, "FilterGaussAdvanced" + own[0], *own[1:], n, weights),
-            self.separable(weights, target),
-            self.general(torch.outer(weights, weights).flatten(), n, target),
-        ]
-
-    def gradient(self, name: str, source: Tensor, target: Tensor) -> Way:
-        mask = [MASKS[3]] if "Sobel" in name and source.dtype == torch.uint8 else []
-        types = self.widening if source.dtype == torch.uint8 else "32f"
-        return partial(
-            stencil, f"Filter{name}Border_{types}_C1R", source, target, *mask
-        )
+class Operators(Cases):
+    def run(self) -> None:
+        self.filters()
+        self.geometry()
+        self.pointwise()
+        self.colour()
+        self.statistics()
 
     def morphology(self, name: str, n: int) -> None:
         mask = torch.ones(n * n, dtype=torch.uint8, device="cuda")
@@ -208,19 +105,6 @@ class Cases:
             partial(stencil, own, a, slopes, MASKS[3]),
             partial(stencil, general, a, slopes, cross, *window(3)),
         )
-
-    def resizes(self, source: Tensor, target: Tensor, mode: int) -> list[Way]:
-        """Only the second has pixels' centres where weft has them."""
-        suffix = f"{self.t}_C{source.shape[2] if source.dim() == 3 else 1}R"
-        old, new = size_of(source), size_of(target)
-        plain = source, old, Rect(ORIGIN, old), target, new, Rect(ORIGIN, new), mode
-        first = source.flatten(), old, pitch_of(source), Rect(ORIGIN, old)
-        factors = map(c_double, (new.x / old.x, new.y / old.y, 0, 0))
-        centred = *first, target, Rect(ORIGIN, new), *factors, mode
-        return [
-            partial(call, f"Resize_{suffix}", *plain),
-            partial(call, f"ResizeSqrPixel_{suffix}", *centred),
-        ]
 
     def geometry(self) -> None:
         def scaled(numerator: int, denominator: int) -> Tensor:
@@ -349,112 +233,6 @@ class Cases:
                 "image/histogram", counts, "HistogramEven", counts, 257, 0, 256, memory
             )
 
-    def edges(self) -> None:
-        size, s = self.size, "32f" if self.floats else "16s"
-        gx, gy = self.empty(dtype=self.signed), self.empty(dtype=self.signed)
-        suffix, shift = ("", []) if self.floats else ("Sfs", [0])
-        apart = in_turn(
-            self.gradient("SobelVert", self.blurred, gx),
-            self.gradient("SobelHoriz", self.blurred, gy),
-            partial(call, f"Abs_{s}_C1IR", gx, size),
-            partial(call, f"Abs_{s}_C1IR", gy, size),
-            partial(call, f"Add_{s}_C1IR{suffix}", gx, gy, size, *shift),
-        )
-        name, skip = f"GradientVectorSobelBorder_{self.widening}_C1R", (None, 0)
-        results = *skip, *skip, gy, *skip, size, MASKS[3], L1, REPLICATE
-        together = partial(call, name, self.blurred, size, ORIGIN, *results)
-        mask = self.empty(dtype=torch.uint8)
-        level = c_float(100) if self.floats else ctypes.c_int16(100)
-        compare = partial(call, f"CompareC_{s}_C1R", gy, level, mask, size, GREATER)
-        ways = [
-            in_turn(blur, gradients, compare)
-            for gradients in (together, apart)
-            for blur in self.gaussians(5, self.blurred)
-        ]
-        self.time("chain/edges", mask, *ways)
-
-    def unsharp(self) -> None:
-        a, out, size, blurred = self.a, self.out, self.size, self.blurred
-        if self.floats:
-            sharpen = in_turn(
-                partial(call, "Sub_32f_C1R", blurred, a, out, size),
-                partial(call, "MulC_32f_C1IR", c_float(0.5), out, size),
-                partial(call, "Add_32f_C1IR", a, out, size),
-            )
-        else:
-            # Bytes have no sign, so what is above the blur and what is below are apart.
-            sharpen = in_turn(
-                partial(call, "Sub_8u_C1RSfs", blurred, a, out, size, 1),
-                partial(call, "Sub_8u_C1IRSfs", a, blurred, size, 1),
-                partial(call, "Add_8u_C1IRSfs", a, out, size, 0),
-                partial(call, "Sub_8u_C1IRSfs", blurred, out, size, 0),
-            )
-        ways = [in_turn(blur, sharpen) for blur in self.gaussians(5, blurred)]
-        if not self.floats:
-            query = "FilterUnsharpGetBufferSize_8u_C1R"
-            memory = npp.scratch(query, c_float(2), c_float(1))
-            rest = *map(c_float, (2, 1, 0.5, 0)), REPLICATE, memory
-            name = "FilterUnsharpBorder_8u_C1R"
-            own = partial(call, name, a, ORIGIN, out, size, *rest)
-            ways.insert(0, Uncaptured(own))
-        self.time("chain/unsharp", out, *ways)
-
-    def harris(self) -> None:
-        size = self.size
-        x, y, product, xx, xy, yy = (self.empty(dtype=torch.float32) for _ in range(6))
-        source = self.a if self.floats else xx
-        steps: list[Way] = []
-        if not self.floats:
-            steps.append(partial(call, "Convert_8u32f_C1R", self.a, source, size))
-        steps += [
-            self.gradient("SobelVert", source, x),
-            self.gradient("SobelHoriz", source, y),
-        ]
-        ones = torch.ones(9, device="cuda") / (12 * (1 if self.floats else 255)) ** 2
-        for first, second, sums in ((x, x, xx), (x, y, xy), (y, y, yy)):
-            steps += [
-                partial(call, "Mul_32f_C1R", first, second, product, size),
-                partial(
-                    stencil, "FilterBorder_32f_C1R", product, sums, ones, *window(3)
-                ),
-            ]
-        steps += [
-            partial(call, "Add_32f_C1R", xx, yy, x, size),
-            partial(call, "Sqr_32f_C1IR", x, size),
-            partial(call, "MulC_32f_C1IR", c_float(-0.04), x, size),
-            partial(call, "AddProduct_32f_C1IR", xx, yy, x, size),
-            partial(call, "Sqr_32f_C1IR", xy, size),
-            partial(call, "Sub_32f_C1IR", xy, x, size),
-        ]
-        ways = [in_turn(*steps)]
-        if not self.floats:
-            memory = npp.scratch("FilterHarrisCornersBorderGetBufferSize", size)
-            rest = 0, MASKS[3], MASKS[3], c_float(0.04), c_float(1), REPLICATE, memory
-            name = "FilterHarrisCornersBorder_8u32f_C1R"
-            ways.insert(0, partial(call, name, self.a, size, ORIGIN, x, size, *rest))
-        self.time("chain/harris", x, *ways)
-
-    def groups(self) -> list[Way]:
-        single = [self.filters, self.geometry, self.pointwise, self.colour]
-        return [*single, self.statistics, self.edges, self.unsharp, self.harris]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", type=Path, required=True)
-    parser.add_argument("--filter", default="", help="a regular expression for cases")
-    parser.add_argument("--sizes", default="3840x2160,7680x4320", help="as WxH,WxH")
-    options = parser.parse_args()
-    rows = []
-    for size in options.sizes.split(","):
-        width, height = map(int, size.split("x"))
-        for floats in (False, True):
-            cases = Cases(width, height, floats, options.filter)
-            for group in cases.groups():
-                group()
-            rows += cases.rows
-    options.json.write_text(json.dumps(rows))
-
 
 if __name__ == "__main__":
-    main()
+    main(Operators)

@@ -48,10 +48,11 @@ struct Layers {
     return session.Time(name, work, [&] { return run(input, output); });
   }
 
-  absl::Status Convolve(const char* what, const ConvolutionLayer auto& layer, FeatureShape size) {
+  absl::Status Convolve(const char* what, const ConvolutionLayer auto& layer, FeatureShape size,
+                        const gles::ConvolutionTiles& tiles = {}) {
     WEFT_ASSIGN_OR_RETURN(const ConvolutionSpec spec, Describe(layer));
-    WEFT_ASSIGN_OR_RETURN(const auto packed,
-                          gles::PackedConvolution::Create(spec, session.context()));
+    WEFT_ASSIGN_OR_RETURN(auto packed, gles::PackedConvolution::Create(spec, session.context()));
+    packed.set_tiles(tiles);
     WEFT_ASSIGN_OR_RETURN(const FeatureShape made, spec.signature.OutputShape(size));
     int64_t products = 0;
     for (const ConvolutionStage& stage : spec.stages) {
@@ -86,16 +87,20 @@ struct Layers {
     WEFT_RETURN_IF_ERROR(
         Convolve("separable", Separable{Filter(16, 3), Mix(16, 16)}, {960, 540, 16}));
     WEFT_RETURN_IF_ERROR(Convolve("inverted_residual", block, map));
-    // MobileNetV2's first blocks, and a camera network's.
+    WEFT_RETURN_IF_ERROR(Convolve("inverted_apart", block, map, {.fuse = false}));
+    // MobileNetV2's blocks, and a camera network's.
     for (const auto& [size, middle, outputs, stride] :
          {std::tuple{FeatureShape{112, 112, 16}, 96, 24, 2},
           {{56, 56, 24}, 144, 24, 1},
+          {{14, 14, 64}, 384, 64, 1},
+          {{7, 7, 160}, 960, 160, 1},
           {{256, 256, 8}, 32, 8, 1},
           {{1920, 1080, 8}, 32, 8, 1},
           {{1920, 1080, 16}, 64, 24, 2}}) {
       const InvertedResidual each{Mix(size.channels, middle), Filter(middle, 3, {.stride = stride}),
                                   Mix(middle, outputs)};
       WEFT_RETURN_IF_ERROR(Convolve("inverted_residual", each, size));
+      WEFT_RETURN_IF_ERROR(Convolve("inverted_apart", each, size, {.fuse = false}));
     }
     WEFT_RETURN_IF_ERROR(Convolve("stem", stem, photo));
     WEFT_RETURN_IF_ERROR(
