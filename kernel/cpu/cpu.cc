@@ -5,19 +5,23 @@ module;
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <new>
 #include <span>
+#include <vector>
 
 #include "tensor/status_macros.h"
 
 module weft.kernel.cpu;
 
+import weft.iterate.copy;
 import weft.iterate.executor;
 import weft.iterate.isa;
 import weft.iterate.scratch;
 import weft.kernel.cpu.schedule_cache;
 import weft.kernel.cpu.worker;
 import weft.kernel.recycled;
+import weft.kernel.strides;
 
 namespace weft::kernel {
 namespace {
@@ -27,6 +31,8 @@ constexpr int64_t kLeastNanosecondsPerTask = 4000;
 
 // More tasks than threads let the others make up for one that starts late.
 constexpr int64_t kTasksPerThread = 4;
+
+constexpr int64_t kLeastSidewaysExtent = 128;
 
 int SimdIndex(Isa isa) {
   if (isa == Isa::kAvx2) return 1;
@@ -149,6 +155,29 @@ void RunPass(const Graph& graph, const Schedule& plan, const Pass& pass, int64_t
   });
 }
 
+// Whether a view is a large transposed image, of which a band of rows would take a little from each
+// of many cache lines.
+bool LiesSideways(const AnyView& view) {
+  const auto [x, y, channel, batch] = ImageStrides::Of(view.geometry());
+  if (std::abs(x) <= std::abs(y) || y == 0 || view.geometry().margin != Padding{}) return false;
+  const FeatureShape size = view.geometry().feature_shape();
+  return std::min(size.width, size.height) >= kLeastSidewaysExtent;
+}
+
+// Executes with a dense copy in place of one input.
+absl::Status ExecuteUpright(const Graph& graph, std::span<const AnyView> inputs, size_t index,
+                            std::span<const AnyView> outputs) {
+  const AnyView& input = inputs[index];
+  const int size = SizeOf(input.type());
+  const Geometry dense = Geometry::Dense(input.shape(), size, input.layout());
+  WEFT_ASSIGN_OR_RETURN(const Scratch copy, Scratch::Borrow(dense.Span(size).size()));
+  const Recycled<std::vector<AnyView>> replaced;
+  replaced->assign(inputs.begin(), inputs.end());
+  (*replaced)[index] = AnyView(static_cast<void*>(copy.data()), input.type(), dense);
+  WEFT_RETURN_IF_ERROR(Copy(input, (*replaced)[index]));
+  return Execute(graph, *replaced, outputs);
+}
+
 }  // namespace
 
 absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
@@ -156,6 +185,10 @@ absl::Status Execute(const Graph& graph, std::span<const AnyView> inputs,
   WEFT_ASSIGN_OR_RETURN(const bool in_place, CheckAliasing(graph, inputs, outputs));
   const int isa = SimdIndex(ActiveIsa());
   if (!in_place && RunAsOneRow(graph, inputs, outputs, isa)) return absl::OkStatus();
+
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (LiesSideways(inputs[index])) return ExecuteUpright(graph, inputs, index, outputs);
+  }
 
   const Recycled<ScheduleCache> schedules;
   WEFT_ASSIGN_OR_RETURN(const Schedule* const plan,

@@ -144,6 +144,21 @@ TEST(Threads, DoNotChangeATallErosion) {
   }
 }
 
+TEST(Views, ThatAreTransposedGiveTheTransposedResult) {
+  for (const int64_t channels : {1, 3}) {
+    const Bytes image = Noise({130, 201, channels});
+    const auto turned = [&](auto& x) {
+      return channels == 1 ? *Permute(x, {1, 0}) : *Permute(x, {0, 2, 1});
+    };
+    const auto blend = [](auto a, auto b) { return Add{}(Erode{3}(a), Median{3}(b)); };
+    Bytes expected = Blank<uint8_t>({130, 201, channels});
+    Bytes result = Blank<uint8_t>({201, 130, channels});
+    ASSERT_OK(weft::Run(blend, Inputs(image, image), expected));
+    ASSERT_OK(weft::Run(blend, Inputs(turned(image), turned(image)), result));
+    EXPECT_OK(Compare(result, turned(expected)));
+  }
+}
+
 TEST(Crops, ReadTheParentOnlyWhenAsked) {
   Bytes frame = Blank<uint8_t>({5, 5});
   ASSERT_OK(Fill(frame, uint8_t{5}));
