@@ -44,6 +44,13 @@ class StreamContext(ctypes.Structure):
     )
 
 
+SIZE_ERROR = -6
+
+
+class SizeError(RuntimeError):
+    """NPP does not take an image of this size."""
+
+
 def size_of(image: Tensor) -> Pair:
     return Pair(image.shape[1], image.shape[0])
 
@@ -63,7 +70,8 @@ def pitches_of(*planes: Tensor) -> object:
 def call_exactly(symbol: str, *arguments: object) -> None:
     library = next(each for each in LIBRARIES if hasattr(each, symbol))
     if (status := getattr(library, symbol)(*arguments)) < 0:
-        raise RuntimeError(f"{symbol} gave {status}")
+        kind = SizeError if status == SIZE_ERROR else RuntimeError
+        raise kind(f"{symbol} gave {status}")
 
 
 def call(name: str, *arguments: object) -> None:

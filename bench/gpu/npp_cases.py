@@ -13,7 +13,7 @@ from pathlib import Path
 
 import peer
 import torch  # type: ignore[import-not-found]
-from npp import Pair, Rect, call, pitch_of, size_of
+from npp import Pair, Rect, SizeError, call, pitch_of, size_of
 from torch import Tensor
 
 REPLICATE = 2
@@ -108,7 +108,11 @@ class Cases(ABC):
         name = f"{case}/{'f32' if self.floats else 'u8'}/{self.width}x{self.height}"
         if not re.search(self.only, name):
             return
-        us = min(clock(way) for way in ways)
+        try:
+            us = min(clock(way) for way in ways)
+        except SizeError as error:
+            print(f"{name} has no peer, as NPP refuses its size: {error}")
+            return
         sample = result() if callable(result) else peer.sample(result)
         self.rows.append({"case": name, "peer": "npp", "peer_us": us, "sample": sample})
 
