@@ -18,7 +18,7 @@ import weft.gles.glsl;
 namespace weft::gles {
 namespace {
 
-using internal::CeilDiv;
+using internal::CeilDivide;
 using internal::Word;
 
 // Where the units come from, as the macro SOURCE.
@@ -208,7 +208,7 @@ struct Nest {
     // Enough for the row that starts latest within its first quad.
     int64_t granule = 16;
     for (const Axis& axis : std::span(axes + 1, count - 1)) granule = std::gcd(granule, axis.to);
-    const int64_t quads = CeilDiv(16 - granule + to % granule + row.bytes, 16);
+    const int64_t quads = CeilDivide(16 - granule + to % granule + row.bytes, 16);
     axes[0] = {quads, 0, 0, 1};
 
     // In a transposition neighbours take two quads of a row, and then go along the source's rows.
@@ -218,7 +218,7 @@ struct Nest {
     std::rotate(axes + 1, nearest, nearest + 1);
     axes[0].extent = 2;
     std::shift_right(axes + 2, axes + ++count, 1);
-    axes[2] = {CeilDiv(quads, 2), 0, 0, 2};
+    axes[2] = {CeilDivide(quads, 2), 0, 0, 2};
   }
 
   void Remove(int axis) { std::shift_left(axes + axis, axes + count--, 1); }
@@ -267,7 +267,7 @@ absl::Status Move(const AnyView& source, const AnyView& destination,
           {{"UNIT", nest.unit}, {"SOURCE", kind}, {"AXES", nest.count}, {"EACH", each}},
           [&] { return absl::StrCat(internal::kFlatLayout, kCommon, main); }));
   const Binding buffers[] = {Writes(destination.buffer()), Reads(source.buffer())};
-  return Dispatch(context, *program, buffers, words, internal::FlatGroups(CeilDiv(items, each)));
+  return Dispatch(context, *program, buffers, words, internal::FlatGroups(CeilDivide(items, each)));
 }
 
 }  // namespace

@@ -28,10 +28,10 @@ uint Item() { return uint(GroupIndex()) * 128u + gl_LocalInvocationID.x; }
 )";
 
 // For a >= 0 and b > 0.
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // The groups that cover a flat range.
-constexpr Groups FlatGroups(int64_t items) { return Groups::Folded(CeilDiv(items, kFlatGroup)); }
+constexpr Groups FlatGroups(int64_t items) { return Groups::Folded(CeilDivide(items, kFlatGroup)); }
 
 // A uniform word. Negative values wrap, and an ivec4 reads them back.
 constexpr uint32_t Word(int64_t value) { return static_cast<uint32_t>(value); }

@@ -25,7 +25,7 @@ import weft.tensor.out_of_memory;
 namespace weft::gles {
 namespace {
 
-using internal::CeilDiv;
+using internal::CeilDivide;
 using internal::Word;
 
 constexpr std::string_view kDeclarations = R"(
@@ -237,15 +237,15 @@ class Scan {
     // Rows that follow one another are one long row.
     if (strides_.y == strides_.x * size_.width) size_.width *= size_.height, size_.height = 1;
     const int64_t pixels =
-        std::clamp(__builtin_align_up(CeilDiv(image.shape().element_count(), kUsualTiles), 4096),
+        std::clamp(__builtin_align_up(CeilDivide(image.shape().element_count(), kUsualTiles), 4096),
                    kLeastTileBytes / SizeOf(image.type()), kMostTilePixels);
     columns_ = std::min(size_.width, pixels);
     tile_rows_ = std::min(pixels / columns_, kMostTileRows);
   }
 
   int64_t rows() const { return size_.height * size_.batches; }
-  int64_t across() const { return CeilDiv(size_.width, columns_); }
-  int64_t tiles() const { return across() * CeilDiv(rows(), tile_rows_); }
+  int64_t across() const { return CeilDivide(size_.width, columns_); }
+  int64_t tiles() const { return across() * CeilDivide(rows(), tile_rows_); }
 
   const AnyView& image_;
   FeatureShape size_;

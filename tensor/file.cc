@@ -8,7 +8,6 @@ module;
 #include <climits>
 #include <cstddef>
 #include <cstdio>
-
 #include <memory>
 #include <span>
 #include <string>

@@ -88,9 +88,9 @@ DenseTile LongTile(const DenseWork& work, bool fused) {
 struct Share {
   Share(const InvertedTile& tile, const InvertedWork& work)
       : halo(work.x.Halo(tile.width) * work.y.Halo(tile.height)),
-        expanded(CeilDiv(halo, tile.slots())),
-        quads(CeilDiv(work.output_quads, tile.columns)),
-        rounds(CeilDiv(work.middle_quads, tile.chunk())),
+        expanded(CeilDivide(halo, tile.slots())),
+        quads(CeilDivide(work.output_quads, tile.columns)),
+        rounds(CeilDivide(work.middle_quads, tile.chunk())),
         held(expanded *
                  (tile.input == InvertedTile::Input::kInRegisters ? work.input_quads + 1 : 1) +
              tile.pixels * quads) {}
@@ -121,10 +121,10 @@ double Estimate(const DeviceInfo& device, const InvertedTile& tile, const Invert
   const int64_t each =
       300 + share.rounds * round + share.quads * (tile.pixels * 147 + tile.slices * 6);
   const bool wide = IsWide(device);
-  const int64_t groups = CeilDiv(work.GroupsOf(tile), wide ? 132 : 4);
+  const int64_t groups = CeilDivide(work.GroupsOf(tile), wide ? 132 : 4);
   const int64_t turns = std::max<int64_t>(
       groups * SharedBytes(tile, work) / (4 * int64_t{device.limits.shared_bytes}), 1);
-  const int64_t warps = groups * CeilDiv(tile.invocations(), 32) + 5 * turns;
+  const int64_t warps = groups * CeilDivide(tile.invocations(), 32) + 5 * turns;
   // A narrow GPU has few registers.
   const int64_t crowding = 100 + share.held * (wide || share.held <= 6 ? 1 : 100);
   return static_cast<double>(each) * static_cast<double>(warps * crowding);
@@ -167,7 +167,7 @@ bool ShouldFuse(const InvertedWork& work) {
 }
 
 int64_t InvertedWork::GroupsOf(const InvertedTile& tile) const {
-  return CeilDiv(x.outputs, tile.width) * CeilDiv(y.outputs, tile.height) * batches;
+  return CeilDivide(x.outputs, tile.width) * CeilDivide(y.outputs, tile.height) * batches;
 }
 
 bool Fits(const InvertedTile& tile, const Limits& limits, const InvertedWork& work) {
@@ -197,8 +197,8 @@ std::optional<InvertedTile> ChooseInvertedTile(const DeviceInfo& device, const I
     // The slices that take no more rounds than a full group would.
     const int most = std::min(invocations / (tile.slots() * tile.columns), 128);
     if (most == 0) return;
-    const int64_t rounds = CeilDiv(work.middle_quads, int64_t{most} * tile.columns);
-    tile.slices = static_cast<int>(CeilDiv(work.middle_quads, rounds * tile.columns));
+    const int64_t rounds = CeilDivide(work.middle_quads, int64_t{most} * tile.columns);
+    tile.slices = static_cast<int>(CeilDivide(work.middle_quads, rounds * tile.columns));
     using enum InvertedTile::Input;
     for (const InvertedTile::Input input : {kInMemory, kShared, kInRegisters}) {
       tile.input = input;

@@ -305,12 +305,12 @@ absl::Status RunDense(Pass& pass, const ConvolutionTiles& tiles) {
        {"SLICES", tile.slices},
        {"INVOCATIONS", tile.invocations()},
        {"CHUNK", tile.chunk},
-       {"MADE", tile.chunk > 0 ? CeilDiv(tile.group_pixels(), tile.invocations() / tile.chunk)
+       {"MADE", tile.chunk > 0 ? CeilDivide(tile.group_pixels(), tile.invocations() / tile.chunk)
                                : tile.pixels},
        {"STAGE_WEIGHTS", tile.stage_weights},
        {"SHARED_QUADS", tile.SharedQuads(work.depth_quads)}},
-      Groups::Folded(CeilDiv(work.pixels, tile.group_pixels()) *
-                     CeilDiv(work.output_quads, tile.group_quads())));
+      Groups::Folded(CeilDivide(work.pixels, tile.group_pixels()) *
+                     CeilDivide(work.output_quads, tile.group_quads())));
 }
 
 }  // namespace weft::gles::internal

@@ -68,8 +68,8 @@ absl::Status RunDepthwise(Pass& pass, const ConvolutionTiles& tiles) {
   }
   if (window.fixed_side() == 0) tile.width = 1;
 
-  words.extra[0] = Int(CeilDiv(window.output_width, tile.width));
-  words.extra[1] = Int(CeilDiv(window.output_height, tile.height));
+  words.extra[0] = Int(CeilDivide(window.output_width, tile.width));
+  words.extra[1] = Int(CeilDivide(window.output_height, tile.height));
   words.items = Int(planes * words.extra[0] * words.extra[1]);
   return Launch(pass, {kFlatLayout, kDepthwise},
                 {{"PLANAR", words.input.planar()},

@@ -15,7 +15,7 @@ export import weft.reference.spec.sliding;
 
 export namespace weft::gles::internal {
 
-constexpr int64_t QuadsOf(int64_t channels) { return CeilDiv(channels, 4); }
+constexpr int64_t QuadsOf(int64_t channels) { return CeilDivide(channels, 4); }
 constexpr int32_t Int(int64_t value) { return static_cast<int32_t>(value); }
 
 // What is added to a stored value of this type.

@@ -112,7 +112,7 @@ QUAD Tap(int stage, int pixel, ivec2 at, ivec2 step, InputLANES lanes) {
 int64_t PadDepth(int64_t quads) {
   const auto granule =
       static_cast<int64_t>(std::clamp<uint64_t>(std::bit_floor<uint64_t>(quads) / 4, 1, 64));
-  return CeilDiv(quads, granule) * granule;
+  return CeilDivide(quads, granule) * granule;
 }
 
 // The buffer of constants, as quads of weights: four floats, or four 16-bit integers.
@@ -149,7 +149,7 @@ class ConstantWriter {
     const int64_t taps = stage.kernel.x * stage.kernel.y;
     const int64_t panel = depth_quads * 4 * kPanelQuads;
     const int32_t start =
-        Reserve(stage.depthwise ? taps * quads : CeilDiv(quads, kPanelQuads) * panel);
+        Reserve(stage.depthwise ? taps * quads : CeilDivide(quads, kPanelQuads) * panel);
     auto* bytes = reinterpret_cast<char*>(words_.data());
     for (int64_t tap = 0, from = 0; tap < taps; ++tap) {
       for (int64_t input = 0; input < stage.depth(); ++input) {

@@ -8,13 +8,13 @@ module;
 
 module weft.gles.kernel.grid;
 
+import weft.gles.glsl;
+
 namespace weft::gles::internal {
 namespace {
 
 // With no interior to give the grid a width.
 constexpr int64_t kMostFrameGroupColumns = 64;
-
-int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
