@@ -252,6 +252,23 @@ TEST(BarrierTest, StagingCopiesWaitForShadersAndNeverMapTheTensor) {
   EXPECT_EQ(spy.TakeTrace(), "storage dispatch map update copy");
 }
 
+TEST(BarrierTest, AStatisticWaitsForWhatItsShaderWroteToTheHost) {
+  Spy spy;
+  ASSERT_OK_AND_ASSIGN(const Context context,
+                       Context::Create({.transfers = Transfers::kStaged, .driver = &spy.driver}));
+  const uint8_t values[] = {7, 3, 9};
+  ASSERT_OK_AND_ASSIGN(const auto image, ToDevice(context, weft::View<const uint8_t>(values, {3})));
+  ASSERT_OK_AND_ASSIGN(const auto counts, Histogram(image));
+  EXPECT_EQ(counts[0][9], 1);
+  spy.TakeTrace();
+  ASSERT_OK_AND_ASSIGN(const auto extremes, MinMax(image));
+  EXPECT_EQ(extremes[0].minimum, 3);
+  EXPECT_EQ(extremes[0].maximum, 9);
+  EXPECT_THAT(spy.TakeTrace(), ::testing::EndsWith(context.HasExtension("GL_EXT_buffer_storage")
+                                                       ? "dispatch other"
+                                                       : "dispatch update copy map"));
+}
+
 TEST(MinimumModeTest, EnforcesTheGuaranteedLimits) {
   ASSERT_OK_AND_ASSIGN(const Context context, Context::Create({.minimum = true}));
   EXPECT_FALSE(context.HasExtension("GL_EXT_buffer_storage"));
