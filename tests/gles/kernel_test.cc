@@ -193,9 +193,11 @@ TEST_F(LargeBlocks, RelayUnalignedRowsThroughSharedMemory) {
   EXPECT_FALSE(relays({1000, 500}));
   EXPECT_FALSE(relays({101, 50}));
 
-  // A row takes several groups, and an interleaved one is wide enough to be picked from quads.
+  // A row takes several groups, and an interleaved one is wide enough to be picked from quads. The
+  // group is wider than llvmpipe's vectors, which would hide a missing barrier.
+  ASSERT_OK(gles::SetTiling(TestContext(), {.block_rows = 2, .group = {32, 2}}));
   const VerifyOptions options{
-      .sizes = {{203, 11}}, .borders = {Border::Undefined()}, .channels = {3}};
+      .sizes = {{403, 11}}, .borders = {Border::Undefined()}, .channels = {3}};
   constexpr auto kAcross = Stencil<1, 0>([](auto in) { return Max(in(-1, 0), in(1, 0)); });
   EXPECT_THAT(kAcross, Verifies<uint8_t>(TestContext(), options));
   EXPECT_THAT(kAcross, Verifies<float>(TestContext(), options));

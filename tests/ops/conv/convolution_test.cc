@@ -132,6 +132,26 @@ TEST(Depthwise, ReadsAParentsPixelsOnlyIfAsked) {
               ElementsAre(3, 3, 2, 3, 3, 2, 3, 3, 2));
 }
 
+// Long rows go straight to the output, and the longest are cut into several stacks each way.
+TEST(Depthwise, FiltersLongRowsOfFewChannels) {
+  for (const FeatureShape size : {FeatureShape{301, 5, 1}, {1501, 23, 3}}) {
+    Signed bytes(size.In(kNhwc).element_count());
+    for (int index = 0; int8_t& value : bytes) value = static_cast<int8_t>(index++ % 101 - 50);
+    const Shape shape{size.channels, 3, 3};
+    const Floats taps = Count(static_cast<int>(shape.element_count()), -9);
+    const Signed weights(taps.begin(), taps.end());
+    for (const int stride : {1, 2}) {
+      const Sliding sliding{.stride = stride, .pads = Pads::Same()};
+      Convolved(Depthwise{.weights = {As(taps, shape)}, .sliding = sliding},
+                Floats(bytes.begin(), bytes.end()), size);
+      Convolved(Depthwise{.weights = {As(weights, shape), {}, Quantization(0.03f)},
+                          .sliding = sliding,
+                          .quantized = Quantized{}},
+                bytes, size);
+    }
+  }
+}
+
 TEST(Depthwise, TakesABroadcastInput) {
   const Floats taps(9 * 40, 1);
   Floats two = {2};
