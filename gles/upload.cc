@@ -24,9 +24,11 @@ constexpr int64_t kLeastRearrangedBytes = 1 << 16;
 int64_t BytesOf(const AnyView& view) { return view.shape().element_count() * SizeOf(view.type()); }
 
 // A mapping that is given up half-way would spoil its tensor, so the sizes are checked before.
-absl::Status ExpectSameSize(const Geometry& source, const Geometry& destination) {
-  return ExpectShape("destination", destination.shape,
-                     Relaid(source.shape, source.layout, destination.layout));
+absl::Status ValidateEnds(const auto& source, const auto& destination) {
+  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
+  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
+  return ExpectShape("destination", destination.shape(),
+                     Relaid(source.shape(), source.layout(), destination.layout()));
 }
 
 // The two ends of a transfer, with no margins, and with their axes in the order and the direction
@@ -134,9 +136,7 @@ absl::Status Fetch(const AnyView& source, const weft::AnyView& destination) {
 }  // namespace
 
 absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
-  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
-  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
-  WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
+  WEFT_RETURN_IF_ERROR(ValidateEnds(source, destination));
   const Context& context = destination.context();
   return context.Batch([&]() -> absl::Status {
     if (destination.shape().empty()) return absl::OkStatus();
@@ -150,9 +150,7 @@ absl::Status Upload(const weft::AnyView& source, const AnyView& destination) {
 }
 
 absl::Status Download(const AnyView& source, const weft::AnyView& destination) {
-  WEFT_RETURN_IF_ERROR(source.ValidateInput("source"));
-  WEFT_RETURN_IF_ERROR(destination.ValidateOutput("destination"));
-  WEFT_RETURN_IF_ERROR(ExpectSameSize(source.geometry(), destination.geometry()));
+  WEFT_RETURN_IF_ERROR(ValidateEnds(source, destination));
   const Context& context = source.context();
   return context.Batch([&]() -> absl::Status {
     if (source.shape().empty()) return absl::OkStatus();

@@ -22,7 +22,7 @@ struct Target {
   int storage_blocks;
   bool precise;  // The driver has GL_EXT_gpu_shader5.
   bool tables_in_buffer;
-  bool unaligned;  // The rows of some output are, and so most likely those of the inputs too.
+  bool unaligned;  // Some output's rows are not aligned, so most likely the inputs' are not.
 };
 
 struct Shader {

@@ -33,9 +33,14 @@ struct Stored {
   constexpr int PixelBytes() const { return SizeOf(type) * channels; }
 };
 
-// The shared memory in which a group relays its blocks of one image.
+// The words from one row of a group's relay to the next. The first four are spare.
+constexpr int RelayPitch(const Stored& image, std::array<int, 2> block, std::array<int, 2> group) {
+  return 4 + group[0] * block[0] * image.PixelBytes() / 4;
+}
+
+// The shared memory in which a group relays its blocks of one image. Four more words end it.
 constexpr int RelayBytes(const Stored& image, std::array<int, 2> block, std::array<int, 2> group) {
-  return group[1] * block[1] * (group[0] * block[0] * image.PixelBytes() + 16) + 16;
+  return 4 * (group[1] * block[1] * RelayPitch(image, block, group) + 4);
 }
 
 // One path's accesses to its images.

@@ -55,7 +55,7 @@ std::string Memory::RelayBlock(const Stored& image, const Point& corner,
                                std::span<const Term> words, std::array<int, 2> group) {
   const std::array block = {static_cast<int>(corner[0].step), static_cast<int>(corner[1].step)};
   const int count = static_cast<int>(words.size()) / block[1];
-  const int pitch = group[0] * count + 4;
+  const int pitch = RelayPitch(image, block, group);
   writer_.Declare(absl::StrCat("shared uint relay", image.image, "[",
                                RelayBytes(image, block, group) / 4, "];\n"));
   const std::string merge = Merge(image);
